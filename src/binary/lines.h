@@ -1,0 +1,28 @@
+/* Source lines and inlined calls, from DWARF or from Go's table. */
+#pragma once
+
+#include "binary/debug_file.h"
+
+struct lines;
+
+/* NULL if neither file has line information. Either may be NULL; both must outlive the result.
+ * `search` finds dwz's shared files and split units. */
+struct lines *lines_open(struct binary *binary, struct binary *debug_file,
+                         const struct debug_search *search);
+void lines_free(struct lines *lines);
+DEFINE_AUTO(lines, lines_free);
+
+struct source_location {
+    const char *function; /* as function_name() gives it, or NULL */
+    const char *file;     /* with its compilation directory, or NULL */
+    uint32_t line;        /* or 0 */
+};
+
+/* The deepest chain of inlined calls that is reported. */
+#define MAX_INLINE_DEPTH 64
+
+/* Where the instruction came from, outermost first: out[0] is the function that it is in, and each
+ * later one was inlined into the one before, at that one's line. Returns how many there are, 0 if
+ * the address is not described. The strings last as long as `lines`. */
+size_t lines_find(struct lines *lines, uint64_t elf_address,
+                  struct source_location out[MAX_INLINE_DEPTH]);

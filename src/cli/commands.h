@@ -1,0 +1,16 @@
+/* The commands, one file each. argv[0] is the command's name; the result is the exit status. */
+#pragma once
+
+enum exit_status {
+    EXIT_DONE = 0,
+    EXIT_FAILED = 1,
+    EXIT_USAGE = 2,
+};
+
+int annotate_main(int argc, char **argv);
+int doctor_main(int argc, char **argv);
+int events_main(int argc, char **argv);
+int export_main(int argc, char **argv);
+int info_main(int argc, char **argv);
+int record_main(int argc, char **argv);
+int report_main(int argc, char **argv);

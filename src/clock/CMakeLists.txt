@@ -1,0 +1,1 @@
+perch_module(clock SOURCES anchor.c USES base)

@@ -1,0 +1,66 @@
+#include "clock/anchor.h"
+
+#include <time.h>
+
+static int64_t read_clock(clockid_t clock)
+{
+    struct timespec now;
+
+    clock_gettime(clock, &now);
+    return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+}
+
+static uint64_t read_tsc(void)
+{
+#ifdef __x86_64__
+    return __builtin_ia32_rdtsc();
+#else
+    return 0;
+#endif
+}
+
+int64_t monotonic_now_ns(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+int64_t realtime_now_ns(void)
+{
+    return read_clock(CLOCK_REALTIME);
+}
+
+struct clock_anchor clock_anchor_now(void)
+{
+    struct clock_anchor best = {0};
+    int64_t best_span = INT64_MAX;
+
+    /* An interrupt can land between the readings, so keep the tightest of a few tries. */
+    for (int attempt = 0; attempt < 5; attempt++) {
+        int64_t before = monotonic_now_ns();
+        struct clock_anchor anchor = {.realtime_ns = realtime_now_ns(), .tsc = read_tsc()};
+        int64_t span = monotonic_now_ns() - before;
+
+        anchor.monotonic_ns = before + span / 2;
+        if (span < best_span) {
+            best = anchor;
+            best_span = span;
+        }
+    }
+    return best;
+}
+
+int64_t clock_to_realtime(const struct clock_anchor *anchors, size_t count, int64_t monotonic_ns)
+{
+    if (!count)
+        return monotonic_ns;
+
+    while (count > 1) {
+        size_t half = count / 2;
+
+        if (anchors[half].monotonic_ns <= monotonic_ns)
+            anchors += half;
+        count -= half;
+    }
+    /* Unsigned, because anchors come from files and may be anything. */
+    return (int64_t)((uint64_t)monotonic_ns - anchors->monotonic_ns + anchors->realtime_ns);
+}

@@ -1,0 +1,1 @@
+perch_module(profile SOURCES catalog.c info.c USES base clock)

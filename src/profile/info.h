@@ -1,0 +1,38 @@
+/* What is known about a profile as a whole. */
+#pragma once
+
+#include "profile/sample.h"
+
+#define UNIT_NANOSECONDS "nanoseconds"
+#define UNIT_COUNT "count"
+
+struct event_info {
+    char *name; /* its label, if it was given one */
+    char *unit;
+    uint64_t samples;
+    uint64_t weight;
+};
+
+/* Owns its strings. A zeroed one is empty, and a string is NULL where it is not known. */
+struct profile_info {
+    char *engine;
+    char *host;
+    char *target;         /* the command line, "pid 41", "cgroup /a/b" or "all CPUs" */
+    char *kernel_release; /* as `uname -r` prints it */
+    bool kernel;          /* whether time in the kernel was sampled */
+    bool unfinished;      /* its writer is still running, or was killed */
+    int64_t start_ns;     /* since the Unix epoch */
+    int64_t duration_ns;
+    uint64_t samples;
+    uint64_t lost;      /* taken, but dropped before they could be read */
+    uint64_t truncated; /* kept, with "[truncated]" as their root */
+    size_t event_count;
+    struct event_info events[MAX_EVENTS];
+    VECTOR(char *) notes; /* what the profile lacks, a line each */
+};
+
+/* Adds a line unless it is there already. */
+void profile_info_add_note(struct profile_info *info, const char *line);
+
+/* Leaves an empty one. */
+void profile_info_free(struct profile_info *info);

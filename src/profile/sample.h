@@ -1,0 +1,27 @@
+/* The one sample type. */
+#pragma once
+
+#include "profile/catalog.h"
+
+#define MAX_EVENTS 16
+
+/* The values are stored in recordings. */
+enum thread_state {
+    STATE_NONE = 0, /* the event does not say */
+    STATE_RUNNING = 1,
+    STATE_RUNNABLE = 2,
+    STATE_SLEEPING = 3,
+    STATE_IO = 4,
+    STATE_COUNT,
+};
+
+/* One sample, or the sum of several that differ only in time. */
+struct sample {
+    int64_t time_ns; /* monotonic from an engine, since the Unix epoch from a source */
+    uint64_t weight; /* in the event's unit */
+    uint32_t count;  /* how many samples this stands for */
+    stack_id stack;
+    task_id task;
+    uint8_t event; /* index into profile_info.events */
+    uint8_t state; /* enum thread_state */
+};

@@ -1,0 +1,57 @@
+/* Where samples go. A sink is made for one catalog, which the ids that it is given point into. */
+#pragma once
+
+#include "base/error.h"
+#include "clock/anchor.h"
+#include "profile/sample.h"
+
+/* Something that happened beside the samples. */
+struct mark {
+    enum {
+        MARK_ANCHOR, /* comes before the first sample; without one, times are wall-clock times */
+        MARK_LOSS,
+        MARK_NOTE,
+        MARK_LATE_NAME,
+    } kind;
+    union {
+        struct clock_anchor anchor;
+        struct {
+            int64_t time_ns; /* when it was noticed, in the samples' clock */
+            uint64_t samples;
+        } loss;
+        const char *note; /* one more line for profile_info.notes */
+        /* The name of every FRAME_UNNAMED frame at this address, earlier ones included: some
+         * runtimes write their JIT map only as they exit. */
+        struct {
+            const char *object_path; /* of an OBJECT_JIT; no two processes share one */
+            uint64_t address;        /* as frame_lookup_address() gives it */
+            const char *function;
+        } late_name;
+    };
+};
+
+/* Embedded in each implementation. `mark` and `flush` may be NULL. */
+struct sink {
+    /* Samples come nearly, but not strictly, in time order. */
+    struct error *(*add)(struct sink *sink, const struct sample *samples, size_t count);
+    struct error *(*mark)(struct sink *sink, const struct mark *mark);
+    /* Makes all that came so far last. After it the catalog may be cleared. `now_ns`, in the
+     * samples' clock, is how far the profile reaches, with or without samples. */
+    struct error *(*flush)(struct sink *sink, int64_t now_ns);
+};
+
+MUST_CHECK static inline struct error *sink_add(struct sink *sink, const struct sample *samples,
+                                                size_t count)
+{
+    return count ? sink->add(sink, samples, count) : NULL;
+}
+
+MUST_CHECK static inline struct error *sink_mark(struct sink *sink, const struct mark *mark)
+{
+    return sink->mark ? sink->mark(sink, mark) : NULL;
+}
+
+MUST_CHECK static inline struct error *sink_flush(struct sink *sink, int64_t now_ns)
+{
+    return sink->flush ? sink->flush(sink, now_ns) : NULL;
+}

@@ -1,0 +1,42 @@
+/* Where samples come from when a question is asked. */
+#pragma once
+
+#include "profile/info.h"
+#include "profile/sink.h"
+
+/* Which samples a scan wants. A source must apply all of it. */
+struct selection {
+    int64_t since_ns; /* [since, until), since the Unix epoch */
+    int64_t until_ns;
+    uint32_t events; /* a bit for each index into the source's events */
+    bool summed;     /* times are not needed: samples that differ only in time may be added up */
+};
+
+#define SELECT_EVERYTHING \
+    ((struct selection){.since_ns = INT64_MIN, .until_ns = INT64_MAX, .events = UINT32_MAX})
+
+/* Embedded in each implementation. */
+struct source {
+    struct profile_info info;
+    /* Gives `sink` the selected samples, and a MARK_LOSS for each loss in the selected time, with
+     * times since the Unix epoch. What they point to is added to `catalog`, which may hold entries
+     * already and is never cleared. The sink's error stops the scan, and is returned unchanged.
+     * A source can be scanned more than once. */
+    struct error *(*scan)(struct source *source, const struct selection *selection,
+                          struct catalog *catalog, struct sink *sink);
+    void (*close)(struct source *source);
+};
+
+MUST_CHECK static inline struct error *source_scan(struct source *source,
+                                                   const struct selection *selection,
+                                                   struct catalog *catalog, struct sink *sink)
+{
+    return source->scan(source, selection, catalog, sink);
+}
+
+static inline void source_close(struct source *source)
+{
+    if (source)
+        source->close(source);
+}
+DEFINE_AUTO(source, source_close);
