@@ -2,7 +2,7 @@
 find_package(PkgConfig REQUIRED)
 
 function(perch_pkg_config name module)
-  pkg_check_modules(${name} REQUIRED QUIET IMPORTED_TARGET GLOBAL ${module})
+  pkg_check_modules(${name} REQUIRED IMPORTED_TARGET GLOBAL ${module})
   add_library(dep::${name} ALIAS PkgConfig::${name})
 endfunction()
 
