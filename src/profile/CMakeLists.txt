@@ -1,1 +1,1 @@
-perch_module(profile SOURCES catalog.c info.c USES base clock)
+perch_module(profile SOURCES catalog.c info.c translate.c USES base clock)

@@ -1,0 +1,119 @@
+#include "profile/translate.h"
+
+/* The memo's slot for `id`. It lasts until the next use of the same memo. */
+#define SLOT(memo, id)                            \
+    ({                                            \
+        vector_extend_to(memo, (size_t)(id) + 1); \
+        &(memo)->items[id];                       \
+    })
+
+string_id translate_string(struct translator *translator, string_id id)
+{
+    uint32_t *slot = SLOT(&translator->strings, id);
+
+    if (!*slot)
+        *slot = catalog_add_string(translator->to, catalog_string(translator->from, id)) + 1;
+    return *slot - 1;
+}
+
+object_id translate_object(struct translator *translator, object_id id)
+{
+    uint32_t *slot = SLOT(&translator->objects, id);
+
+    if (!*slot) {
+        struct object object = catalog_object(translator->from, id);
+
+        object.path = translate_string(translator, object.path);
+        object.build_id = translate_string(translator, object.build_id);
+        *slot = catalog_add_object(translator->to, object) + 1;
+    }
+    return *slot - 1;
+}
+
+frame_id translate_frame(struct translator *translator, frame_id id)
+{
+    uint32_t *slot = SLOT(&translator->frames, id);
+
+    if (!*slot) {
+        struct frame frame = catalog_frame(translator->from, id);
+
+        frame.object = translate_object(translator, frame.object);
+        frame.function = translate_string(translator, frame.function);
+        frame.file = translate_string(translator, frame.file);
+        if (id && translator->rewrite_frame)
+            translator->rewrite_frame(translator->context, translator->to, &frame);
+        *slot = catalog_add_frame(translator->to, frame) + 1;
+    }
+    return *slot - 1;
+}
+
+/* Stacks and labels are chains of any length, so both climb to the first link that is known and
+ * come back down, without recursion. A link's id is always above that of the next. */
+stack_id translate_stack(struct translator *translator, stack_id id)
+{
+    uint32_t *known = SLOT(&translator->stacks, id) - id;
+
+    known[0] = 1;
+    for (; !known[id]; id = catalog_stack(translator->from, id).parent)
+        vector_push(&translator->path, id);
+
+    stack_id copy = known[id] - 1;
+    while (translator->path.count) {
+        id = translator->path.items[--translator->path.count];
+
+        frame_id frame = translate_frame(translator, catalog_stack(translator->from, id).frame);
+        copy = catalog_add_stack(translator->to, copy, frame);
+        known[id] = copy + 1;
+    }
+    return copy;
+}
+
+label_id translate_labels(struct translator *translator, label_id id)
+{
+    uint32_t *known = SLOT(&translator->labels, id) - id;
+
+    known[0] = 1;
+    for (; !known[id]; id = catalog_label(translator->from, id).next)
+        vector_push(&translator->path, id);
+
+    label_id copy = known[id] - 1;
+    while (translator->path.count) {
+        id = translator->path.items[--translator->path.count];
+
+        struct label label = catalog_label(translator->from, id);
+        label.next = copy;
+        label.key = translate_string(translator, label.key);
+        label.value = translate_string(translator, label.value);
+        copy = catalog_add_label(translator->to, label);
+        known[id] = copy + 1;
+    }
+    return copy;
+}
+
+task_id translate_task(struct translator *translator, task_id id)
+{
+    uint32_t *slot = SLOT(&translator->tasks, id);
+
+    if (!*slot) {
+        struct task task = catalog_task(translator->from, id);
+
+        task.comm = translate_string(translator, task.comm);
+        task.process = translate_string(translator, task.process);
+        task.cgroup = translate_string(translator, task.cgroup);
+        task.host = translate_string(translator, task.host);
+        task.labels = translate_labels(translator, task.labels);
+        *slot = catalog_add_task(translator->to, task) + 1;
+    }
+    return *slot - 1;
+}
+
+void translator_free(struct translator *translator)
+{
+    vector_free(&translator->strings);
+    vector_free(&translator->objects);
+    vector_free(&translator->frames);
+    vector_free(&translator->stacks);
+    vector_free(&translator->labels);
+    vector_free(&translator->tasks);
+    vector_free(&translator->path);
+}

@@ -1,0 +1,29 @@
+/* Copies entries from one catalog into another on demand, each at most once. */
+#pragma once
+
+#include "profile/catalog.h"
+
+/* Set `from` and `to`, which must differ, and zero the rest. `from` may grow between calls; after
+ * either catalog is cleared, call translator_free() before going on. */
+struct translator {
+    const struct catalog *from;
+    struct catalog *to;
+    /* Optional: may change each frame, whose ids are already those of `to`, before it is added. */
+    void (*rewrite_frame)(void *context, struct catalog *to, struct frame *frame);
+    void *context;
+
+    /* Private. By id in `from`: the id in `to` plus one, or zero. */
+    VECTOR(uint32_t) strings, objects, frames, stacks, labels, tasks;
+    VECTOR(uint32_t) path;
+};
+
+/* Each takes an id in `from`, which is not checked, and returns the equal entry's id in `to`. */
+string_id translate_string(struct translator *translator, string_id id);
+object_id translate_object(struct translator *translator, object_id id);
+frame_id translate_frame(struct translator *translator, frame_id id);
+stack_id translate_stack(struct translator *translator, stack_id id);
+label_id translate_labels(struct translator *translator, label_id id);
+task_id translate_task(struct translator *translator, task_id id);
+
+/* Forgets what was copied. The translator can be used again. */
+void translator_free(struct translator *translator);
