@@ -1,0 +1,18 @@
+/* What perch says on standard error. All text is made safe for a terminal first. */
+#pragma once
+
+#include "base/error.h"
+#include "terminal/progress.h"
+
+/* Prints "perch: " and the line. */
+PRINTF_LIKE(1) void console_say(const char *format, ...);
+
+/* Prints the error and its hint, and frees it. Returns EXIT_FAILED, or for NULL, EXIT_DONE. */
+int console_fail(struct error *error);
+
+/* The same for wrong usage; an error without a hint gets one that points to the command's help.
+ * Returns EXIT_USAGE. */
+int console_usage(const char *command, struct error *error);
+
+/* Prints as console_say() does, after erasing `progress`, which may be NULL. */
+struct notifier console_notifier(struct progress *progress);

@@ -1,0 +1,102 @@
+/* Finds the command, runs it, and checks that its output arrived. */
+#include <errno.h>
+#include <locale.h>
+#include <string.h>
+
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "query/spelling.h"
+
+struct command {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *summary;
+};
+
+static int help_main(int argc, char **argv);
+
+static const struct command commands[] = {
+    {"help", help_main, "show a command's flags and examples"},
+};
+
+static void print_overview(FILE *stream)
+{
+    fputs("Usage: perch COMMAND [FLAGS]\n\n"
+          "Perch shows where programs spend their time, as they were shipped.\n\n"
+          "Commands:\n",
+          stream);
+    for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+        fprintf(stream, "  %-10s %s\n", commands[i].name, commands[i].summary);
+    fputs("\nExamples:\n"
+          "  perch record -- python3 job.py   profile a command into profile.perch\n"
+          "  perch report                     see where its time went\n"
+          "  perch help report                see what else a report can show\n"
+          "  perch --version\n",
+          stream);
+}
+
+static struct error *unknown_command(const char *name)
+{
+    struct error *error = error_new("unknown %s '%s'", *name == '-' ? "flag" : "command", name);
+    struct suggestion suggestion = {.typed = name};
+
+    for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+        suggestion_offer(&suggestion, commands[i].name);
+    if (suggestion.best)
+        return error_with_hint(error, "did you mean 'perch %s'?", suggestion.best);
+    return error_with_hint(error, "'perch --help' lists the commands");
+}
+
+static int run_command(int argc, char **argv)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+        if (strcmp(argv[0], commands[i].name) == 0)
+            return commands[i].run(argc, argv);
+    return console_usage("help", unknown_command(argv[0]));
+}
+
+static bool is_help_flag(const char *argument)
+{
+    return strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0;
+}
+
+static int help_main(int argc, char **argv)
+{
+    if (argc > 1 && !is_help_flag(argv[1]))
+        return run_command(2, (char *[]){argv[1], "--help", NULL});
+    print_overview(stdout);
+    return EXIT_DONE;
+}
+
+static int dispatch(int argc, char **argv)
+{
+    if (argc < 1) {
+        print_overview(stderr);
+        return EXIT_USAGE;
+    }
+    if (is_help_flag(argv[0]))
+        return help_main(argc, argv);
+    if (strcmp(argv[0], "--version") == 0) {
+        puts("perch " PERCH_VERSION);
+        return EXIT_DONE;
+    }
+    return run_command(argc, argv);
+}
+
+/* A reader that has seen enough, such as `head`, is no failure. */
+static struct error *check_output(void)
+{
+    if ((fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE)
+        return NULL;
+    return error_with_hint(error_from_errno("cannot write to standard output"),
+                           "check where it is redirected to");
+}
+
+int main(int argc, char **argv)
+{
+    /* Names are taken to be UTF-8 whatever the user's locale, for widths and for --match. */
+    setlocale(LC_CTYPE, "C.UTF-8");
+
+    int status = dispatch(argc - 1, argv + 1);
+    return status == EXIT_DONE ? console_fail(check_output()) : status;
+}

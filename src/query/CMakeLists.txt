@@ -1,0 +1,1 @@
+perch_module(query SOURCES spelling.c USES profile)

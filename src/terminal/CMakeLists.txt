@@ -1,0 +1,1 @@
+perch_module(terminal SOURCES human.c progress.c terminal.c text.c USES query)
