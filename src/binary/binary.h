@@ -9,6 +9,7 @@
 #include "base/error.h"
 
 struct binary;
+struct headers;
 
 enum binary_storage {
     BINARY_MAPPED,
@@ -31,6 +32,11 @@ const char *binary_path(const struct binary *binary);
 
 /* The GNU build id in lower-case hex. A file without one gets "xxh:" and a hash of its contents. */
 const char *binary_id(const struct binary *binary);
+
+/* The longest that an id can be, with its NUL. */
+#define BINARY_ID_SIZE 129
+/* Writes a GNU build id as binary_id() does. */
+void binary_format_id(struct bytes build_id, char out[BINARY_ID_SIZE]);
 
 /* e_machine, as in EM_X86_64. */
 unsigned binary_machine(const struct binary *binary);
@@ -55,6 +61,10 @@ struct section {
 bool binary_section(struct binary *binary, const char *name, struct section *out);
 /* The first segment of a type, such as PT_GNU_EH_FRAME. */
 bool binary_segment(const struct binary *binary, uint32_t type, struct section *out);
+
+/* The whole file, and its tables of segments and sections (headers.h). */
+struct bytes binary_bytes(const struct binary *binary);
+const struct headers *binary_headers(const struct binary *binary);
 
 /* False once the file is seen to have been rewritten in place. It makes no system call. */
 bool binary_is_intact(const struct binary *binary);

@@ -19,3 +19,13 @@ MUST_CHECK struct error *binary_find(const char *path, const char *id,
  * which is NULL if the file itself is gone. A file of another build is never returned. */
 struct binary *debug_file_find(const char *id, struct binary *binary,
                                const struct debug_search *search);
+
+/* The file that dwz moved the shared parts of `owner`'s DWARF to, or NULL. */
+struct binary *debug_file_find_shared(struct binary *owner, const struct debug_search *search);
+
+/* Offers `accept` each file that could be the split unit `name` of `owner`, which was compiled in
+ * `directory`. Returns the first that it accepts, or NULL. */
+struct binary *debug_file_find_split(const struct binary *owner, const char *directory,
+                                     const char *name, const struct debug_search *search,
+                                     bool (*accept)(struct binary *file, void *context),
+                                     void *context);

@@ -23,3 +23,14 @@ bool go_table_function(const struct go_table *table, uint64_t elf_address, struc
 
 /* How far the stack pointer is, at that instruction, below where it was on entry. */
 bool go_table_frame_size(const struct go_table *table, uint64_t elf_address, uint32_t *out);
+
+struct go_location {
+    const char *function; /* both in the binary's mapping */
+    const char *file;
+    uint32_t line;
+};
+
+/* Where an instruction came from, innermost first: each was inlined into the next. Returns how many
+ * there are. Inlined calls need Go 1.18; without them the one location is the innermost line. */
+size_t go_table_locations(struct go_table *table, uint64_t elf_address, struct go_location *out,
+                          size_t capacity);

@@ -1,0 +1,5 @@
+perch_module(binary
+  SOURCES binary.c debug_file.c debuginfod.c demangle.c disassemble.c go_module.c go_table.c
+          headers.c image.c package.c plt.c spans.c symbol_table.c symbols.c unpack.c
+  USES base dep::dw dep::elf dep::iberty dep::lzma dep::xxhash dep::zlib dep::zstd dep::zydis
+       ${CMAKE_DL_LIBS})

@@ -1,0 +1,88 @@
+#include "binary/plt.h"
+
+#include "binary/symbol_table.h"
+
+static const struct section_header *plt_section_at(const struct headers *headers,
+                                                   uint64_t elf_address)
+{
+    vector_for_each (section, &headers->sections) {
+        if (elf_address - section->elf_address < section->bytes.size &&
+            (section->flags & SHF_EXECINSTR) &&
+            (strncmp(section->name, ".plt", 4) == 0 || strcmp(section->name, ".iplt") == 0))
+            return section;
+    }
+    return NULL;
+}
+
+static bool skip_opcode(struct cursor *in, const char *opcode)
+{
+    size_t length = strlen(opcode);
+    bool matches = in->left >= length && memcmp(in->next, opcode, length) == 0;
+
+    if (matches)
+        cursor_skip(in, length);
+    return matches;
+}
+
+/* "jmp *DISPLACEMENT(%rip)", with or without the "bnd" prefix. */
+static bool read_jump(struct cursor *in, int32_t *displacement)
+{
+    if (!skip_opcode(in, "\xff\x25") && !skip_opcode(in, "\xf2\xff\x25"))
+        return false;
+    *displacement = cursor_u32(in);
+    return !cursor_failed(in);
+}
+
+/* sh_entsize is often missing. A short stub is a jump padded to 8 bytes; all others take 16. */
+static uint64_t stub_size(const struct section_header *section)
+{
+    struct cursor in = cursor_over(section->bytes);
+    int32_t displacement;
+
+    if (read_jump(&in, &displacement) && (skip_opcode(&in, "\x66\x90") || skip_opcode(&in, "\x90")))
+        return 8;
+    return 16;
+}
+
+static bool stub_relocation(const struct binary *binary, struct cursor code, uint64_t end_address,
+                            Elf64_Rela *out)
+{
+    int32_t displacement;
+
+    skip_opcode(&code, "\xf3\x0f\x1e\xfa"); /* endbr64 */
+    if (skip_opcode(&code, "\x41\xbb"))     /* mold's "mov $INDEX, %r11d" */
+        cursor_u32(&code);
+    if (read_jump(&code, &displacement))
+        return relocation_at(binary, end_address - code.left + displacement, out);
+
+    /* With branch tracking, the half of a stub that binds lazily stands alone: "push $INDEX". */
+    const struct section_header *table = headers_find_section(binary_headers(binary), ".rela.plt");
+    if (!table || !skip_opcode(&code, "\x68"))
+        return false;
+
+    struct cursor in = cursor_at(table->bytes, cursor_u32(&code) * sizeof(*out));
+    cursor_read(&in, out, sizeof(*out));
+    return !cursor_failed(&in) && !cursor_failed(&code);
+}
+
+bool plt_find(const struct binary *binary, uint64_t elf_address, struct plt_stub *out)
+{
+    const struct section_header *section = plt_section_at(binary_headers(binary), elf_address);
+
+    if (!section || binary_machine(binary) != EM_X86_64)
+        return false;
+
+    uint64_t size = stub_size(section);
+    uint64_t offset = (elf_address - section->elf_address) / size * size;
+    struct cursor in = cursor_at(section->bytes, offset);
+    Elf64_Rela relocation;
+
+    *out = (struct plt_stub){section->elf_address + offset, size};
+    if (!stub_relocation(binary, cursor_take(&in, size), out->elf_address + size, &relocation))
+        return false;
+    if (ELF64_R_TYPE(relocation.r_info) == R_X86_64_IRELATIVE)
+        out->resolver = relocation.r_addend;
+    else
+        out->symbol_index = ELF64_R_SYM(relocation.r_info);
+    return out->resolver || out->symbol_index;
+}
