@@ -1,0 +1,118 @@
+#include "store/sample_codec.h"
+
+/* A thread's samples of one event are a period apart, however the threads interleave. So a time is
+ * stored as the step from the last one in its lane, and only the jitter takes up room. */
+#define LANES 256
+
+struct lanes {
+    uint64_t last_ns[LANES];
+};
+
+static void lanes_start(struct lanes *lanes, int64_t first_ns)
+{
+    for (size_t i = 0; i < LANES; i++)
+        lanes->last_ns[i] = first_ns;
+}
+
+static uint64_t *lane_of(struct lanes *lanes, const struct sample *sample)
+{
+    return &lanes->last_ns[(sample->task + 61 * sample->event) % LANES];
+}
+
+static void encode_times(const struct sample *samples, size_t count, uint64_t *steps,
+                         struct chunk_header *header, struct chunk_body *out)
+{
+    struct lanes lanes;
+
+    header->first_ns = header->last_ns = samples[0].time_ns;
+    for (size_t i = 1; i < count; i++) {
+        header->first_ns = MIN(header->first_ns, samples[i].time_ns);
+        header->last_ns = MAX(header->last_ns, samples[i].time_ns);
+    }
+    lanes_start(&lanes, header->first_ns);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t *last_ns = lane_of(&lanes, &samples[i]);
+
+        steps[i] = samples[i].time_ns - *last_ns;
+        *last_ns = samples[i].time_ns;
+    }
+    column_encode(out, steps, count);
+}
+
+static void decode_times(struct cursor *in, const struct chunk_header *header, uint64_t *steps,
+                         struct sample *samples, size_t count)
+{
+    struct lanes lanes;
+
+    lanes_start(&lanes, header->first_ns);
+    column_decode(in, steps, count);
+    for (size_t i = 0; i < count; i++) {
+        int64_t time_ns = (int64_t)(*lane_of(&lanes, &samples[i]) += steps[i]);
+
+        if (unlikely(time_ns < header->first_ns || time_ns > header->last_ns))
+            cursor_fail(in);
+        samples[i].time_ns = time_ns;
+    }
+}
+
+/* These move one field of every sample to or from `values`. */
+#define GATHER(field)                  \
+    for (size_t i = 0; i < count; i++) \
+    values[i] = samples[i].field
+
+#define SCATTER(field, min, max)                                   \
+    for (size_t i = 0; i < count; i++) {                           \
+        if (unlikely(values[i] - (min) > (uint64_t)(max) - (min))) \
+            cursor_fail(&in);                                      \
+        samples[i].field = values[i];                              \
+    }
+
+void samples_encode(const struct sample *samples, size_t count, struct chunk_header *header,
+                    struct chunk_body *out)
+{
+    AUTO_FREE uint64_t *values = xreallocarray(NULL, count, sizeof(*values));
+
+    buffer_append_uleb(&out->bytes, count);
+    GATHER(event);
+    column_encode(out, values, count);
+    GATHER(state);
+    column_encode(out, values, count);
+    GATHER(count);
+    column_encode(out, values, count);
+    GATHER(weight);
+    column_encode(out, values, count);
+    GATHER(task);
+    column_encode(out, values, count);
+    GATHER(stack);
+    column_encode_ids(out, values, count);
+    encode_times(samples, count, values, header, out);
+}
+
+struct error *samples_decode(struct bytes body, const struct chunk_header *header,
+                             struct sample_limits limits, struct sample *samples, size_t *out_count)
+{
+    struct cursor in = cursor_over(body);
+    uint64_t count = cursor_uleb(&in);
+
+    if (!count || count > MAX_CHUNK_SAMPLES || !limits.events || !limits.tasks)
+        return error_new("it has an impossible number of samples");
+
+    AUTO_FREE uint64_t *values = xreallocarray(NULL, count, sizeof(*values));
+    column_decode(&in, values, count);
+    SCATTER(event, 0, limits.events - 1);
+    column_decode(&in, values, count);
+    SCATTER(state, 0, STATE_COUNT - 1);
+    column_decode(&in, values, count);
+    SCATTER(count, 1, UINT32_MAX);
+    column_decode(&in, values, count);
+    SCATTER(weight, 0, UINT64_MAX);
+    column_decode(&in, values, count);
+    SCATTER(task, 0, limits.tasks - 1);
+    column_decode_ids(&in, values, count, limits.stacks);
+    SCATTER(stack, 0, UINT32_MAX);
+    decode_times(&in, header, values, samples, count);
+    if (cursor_failed(&in) || in.left)
+        return error_new("its samples are malformed");
+    *out_count = count;
+    return NULL;
+}
