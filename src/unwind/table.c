@@ -1,0 +1,168 @@
+#include "unwind/table.h"
+
+#include <elf.h>
+
+#include "unwind/fde_index.h"
+#include "unwind/go_rule.h"
+#include "unwind/x86_code.h"
+
+/* The dynamic loader's entry point has no call frame information. It is shorter than this. */
+#define ENTRY_POINT_SIZE 128
+
+struct unwind_table {
+    struct binary *binary;
+    uint32_t serial;
+    struct debug_file_provider debug_file;
+    bool has_eh_frame_index, has_debug_frame_index, has_looked_for_go;
+    struct fde_index eh_frame, debug_frame;
+    struct go_table *go;
+};
+
+struct unwind_table *unwind_table_new(struct binary *binary, uint32_t serial,
+                                      struct debug_file_provider debug_file)
+{
+    struct unwind_table *table = NEW(struct unwind_table);
+
+    table->binary = binary;
+    table->serial = serial;
+    table->debug_file = debug_file;
+    return table;
+}
+
+void unwind_table_free(struct unwind_table *table)
+{
+    if (!table)
+        return;
+    fde_index_free(&table->eh_frame);
+    fde_index_free(&table->debug_frame);
+    go_table_free(table->go);
+    free(table);
+}
+
+uint32_t unwind_table_serial(const struct unwind_table *table)
+{
+    return table->serial;
+}
+
+static bool is_usable(const struct unwind_table *table)
+{
+    return binary_machine(table->binary) == EM_X86_64 && binary_is_intact(table->binary);
+}
+
+static bool find_in_eh_frame(struct unwind_table *table, uint64_t elf_address, struct fde *out)
+{
+    if (!table->has_eh_frame_index) {
+        table->has_eh_frame_index = true;
+        fde_index_eh_frame(&table->eh_frame, table->binary);
+    }
+    return fde_index_find(&table->eh_frame, elf_address, out);
+}
+
+static bool find_in_debug_frame(struct unwind_table *table, uint64_t elf_address, struct fde *out)
+{
+    if (!table->has_debug_frame_index) {
+        table->has_debug_frame_index = true;
+        fde_index_debug_frame(&table->debug_frame, table->binary);
+        if (!table->debug_frame.section.bytes.size && table->debug_file.get) {
+            struct binary *debug_file = table->debug_file.get(table->debug_file.context);
+
+            if (debug_file)
+                fde_index_debug_frame(&table->debug_frame, debug_file);
+        }
+    }
+    return fde_index_find(&table->debug_frame, elf_address, out);
+}
+
+static bool find_fde(struct unwind_table *table, uint64_t elf_address, struct fde *out)
+{
+    return find_in_eh_frame(table, elf_address, out) ||
+           find_in_debug_frame(table, elf_address, out);
+}
+
+static bool find_go_rule(struct unwind_table *table, uint64_t elf_address, bool is_return,
+                         struct rule *out)
+{
+    if (!table->has_looked_for_go) {
+        table->has_looked_for_go = true;
+        table->go = go_table_open(table->binary);
+    }
+    return table->go && go_find_rule(table->binary, table->go, elf_address, is_return, out);
+}
+
+static struct rule rule_from_fde(const struct fde *fde, uint64_t elf_address)
+{
+    struct cfi_row row;
+    if (!cfi_find_row(fde, elf_address, &row))
+        return (struct rule){.kind = RULE_NONE};
+
+    const struct cfi_rule *cfa = &row.cfa, *pc = &row.registers[REG_PC];
+    const struct cfi_rule *fp = &row.registers[REG_FP];
+    if (pc->kind == CFI_UNDEFINED)
+        return (struct rule){.kind = RULE_OUTERMOST};
+
+    bool plain_cfa = cfa->kind == CFI_IS_REGISTER && (cfa->base == REG_SP || cfa->base == REG_FP) &&
+                     cfa->offset >= 8 && cfa->offset <= INT32_MAX &&
+                     row.registers[REG_SP].kind == CFI_UNCHANGED;
+    bool plain_pc = pc->kind == CFI_AT_OFFSET && pc->offset == -8 && !row.is_signal_frame;
+    bool plain_fp = fp->kind == CFI_UNCHANGED ||
+                    (fp->kind == CFI_AT_OFFSET && fp->offset < 0 && fp->offset >= INT16_MIN);
+    if (!plain_cfa || !plain_pc || !plain_fp)
+        return (struct rule){.kind = RULE_FULL_ROW, .flags = RULE_FROM_CFI};
+    return (struct rule){cfa->offset, fp->offset, cfa->base == REG_SP ? RULE_SP : RULE_FP,
+                         RULE_FROM_CFI};
+}
+
+static struct rule find_rule(struct unwind_table *table, uint64_t elf_address, bool is_return)
+{
+    uint64_t inside = elf_address - is_return;
+    uint64_t entry = binary_entry(table->binary);
+    struct rule rule;
+    struct fde fde;
+
+    if (x86_is_signal_return(table->binary, elf_address, !is_return))
+        return (struct rule){.kind = RULE_SIGNAL, .flags = RULE_TRAMPOLINE};
+    if (x86_is_fiber_return(table->binary, elf_address))
+        return (struct rule){.kind = RULE_OUTERMOST, .flags = RULE_TRAMPOLINE};
+    if (find_in_eh_frame(table, inside, &fde))
+        return rule_from_fde(&fde, inside);
+    if (find_go_rule(table, elf_address, is_return, &rule))
+        return rule;
+    if (find_in_debug_frame(table, inside, &fde))
+        return rule_from_fde(&fde, inside);
+    /* Before the entry point is believed: older linkers give a library its first function's. */
+    if (x86_infer_rule(table->binary, elf_address, &rule))
+        return rule;
+    if (entry && inside - entry < ENTRY_POINT_SIZE && !find_fde(table, entry, &fde))
+        return (struct rule){.kind = RULE_OUTERMOST};
+    return FRAME_POINTER_RULE;
+}
+
+struct rule unwind_table_rule(struct unwind_table *table, uint64_t elf_address, bool is_return)
+{
+    if (!is_usable(table))
+        return (struct rule){.kind = RULE_NONE};
+
+    struct rule rule = find_rule(table, elf_address, is_return);
+    if (is_return && x86_follows_call(table->binary, elf_address))
+        rule.flags |= RULE_AFTER_CALL;
+    return rule;
+}
+
+bool unwind_table_row(struct unwind_table *table, uint64_t elf_address, bool is_return,
+                      struct cfi_row *out)
+{
+    struct fde fde;
+
+    return is_usable(table) && find_fde(table, elf_address - is_return, &fde) &&
+           cfi_find_row(&fde, elf_address - is_return, out);
+}
+
+bool unwind_table_function_start(struct unwind_table *table, uint64_t elf_address, uint64_t *out)
+{
+    struct fde fde;
+
+    if (!is_usable(table) || !find_fde(table, elf_address, &fde))
+        return false;
+    *out = fde.start;
+    return true;
+}

@@ -1,0 +1,35 @@
+/* Everything that one binary says about unwinding its code. Indexes are built on first use. */
+#pragma once
+
+#include "binary/binary.h"
+#include "unwind/cfi.h"
+#include "unwind/rule.h"
+
+struct unwind_table;
+
+/* Asked at most once, and only for code that the binary itself does not describe. It returns the
+ * separate debug file, which must outlive the table, or NULL. */
+struct debug_file_provider {
+    struct binary *(*get)(void *context); /* may be NULL */
+    void *context;
+};
+
+/* `binary` must outlive the table. Cached rules are filed under `serial`, so no two tables that
+ * one unwinder ever sees may share it. */
+struct unwind_table *unwind_table_new(struct binary *binary, uint32_t serial,
+                                      struct debug_file_provider debug_file);
+void unwind_table_free(struct unwind_table *table);
+DEFINE_AUTO(unwind_table, unwind_table_free);
+
+uint32_t unwind_table_serial(const struct unwind_table *table);
+
+/* The rule from the best source that has one: .eh_frame, Go's table, .debug_frame, the
+ * instructions, and last the frame pointer. `is_return` says that the address follows a call. */
+struct rule unwind_table_rule(struct unwind_table *table, uint64_t elf_address, bool is_return);
+
+/* The row behind a rule that is RULE_FROM_CFI. */
+bool unwind_table_row(struct unwind_table *table, uint64_t elf_address, bool is_return,
+                      struct cfi_row *out);
+
+/* Where the function around an address starts, for one that has no symbol. */
+bool unwind_table_function_start(struct unwind_table *table, uint64_t elf_address, uint64_t *out);

@@ -1,0 +1,79 @@
+/* A thread at one instant: its registers, and the parts of its stacks that were copied. */
+#pragma once
+
+#include "base/cursor.h"
+
+/* x86-64, numbered as in DWARF. */
+enum machine_register {
+    REG_AX,
+    REG_DX,
+    REG_CX,
+    REG_BX,
+    REG_SI,
+    REG_DI,
+    REG_FP,
+    REG_SP,
+    REG_8,
+    REG_9,
+    REG_10,
+    REG_11,
+    REG_12,
+    REG_13,
+    REG_14,
+    REG_15,
+    REG_PC,
+    REGISTER_COUNT,
+};
+
+#define REGISTER_BIT(number) (1U << (number))
+#define ALL_REGISTERS (REGISTER_BIT(REGISTER_COUNT) - 1)
+
+struct registers {
+    uint64_t value[REGISTER_COUNT];
+    uint32_t known; /* a REGISTER_BIT for each value that holds */
+};
+
+static inline bool register_known(const struct registers *registers, uint64_t number)
+{
+    return number < REGISTER_COUNT && (registers->known & REGISTER_BIT(number));
+}
+
+struct stack_piece {
+    uint64_t address;
+    struct bytes bytes;
+};
+
+/* Pages that were never touched are missing, and so is all that lies past the copy's limit. */
+struct stack_copy {
+    const struct stack_piece *pieces;
+    size_t count;
+};
+
+static inline bool stack_read(const struct stack_copy *stack, uint64_t address, uint64_t *out)
+{
+    for (size_t i = 0; i < stack->count; i++) {
+        const struct stack_piece *piece = &stack->pieces[i];
+        uint64_t offset = address - piece->address;
+
+        if (likely(offset < piece->bytes.size && piece->bytes.size - offset >= sizeof(*out))) {
+            memcpy(out, piece->bytes.data + offset, sizeof(*out));
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The goroutine that a Go thread is working for, perhaps from its system stack. */
+struct goroutine {
+    bool known; /* whether the sampler could look; the rest is zero if there is none */
+    uint64_t stack_low;
+    uint64_t stack_high;
+    uint64_t saved_sp; /* where it was when the thread last left its stack */
+    uint64_t saved_pc;
+};
+
+struct thread_image {
+    struct registers registers;
+    struct stack_copy stack;
+    struct goroutine goroutine;
+};

@@ -1,0 +1,286 @@
+#include "unwind/unwinder.h"
+
+#include "base/hash.h"
+#include "unwind/evaluate.h"
+
+#define CACHE_SETS 16384
+
+/* Where a ucontext_t keeps the general registers, and in what order. */
+#define UCONTEXT_REGISTERS_OFFSET 40
+static const uint8_t ucontext_registers[REGISTER_COUNT] = {
+    REG_8,  REG_9,  REG_10, REG_11, REG_12, REG_13, REG_14, REG_15, REG_DI,
+    REG_SI, REG_FP, REG_BX, REG_DX, REG_AX, REG_CX, REG_SP, REG_PC,
+};
+
+struct cached_rule {
+    uint32_t table_serial;
+    uint32_t place; /* the ELF address, then a bit for is_return; 0 in an empty slot */
+    struct rule rule;
+};
+
+struct unwinder {
+    struct cached_rule sets[CACHE_SETS][2]; /* the newer of a set is its first */
+};
+
+struct unwinder *unwinder_new(void)
+{
+    return NEW(struct unwinder);
+}
+
+void unwinder_free(struct unwinder *unwinder)
+{
+    free(unwinder);
+}
+
+const struct code_region *code_map_find(struct code_map map, uint64_t runtime_address)
+{
+    const struct code_region *region = map.regions;
+
+    if (!map.count)
+        return NULL;
+    for (size_t count = map.count; count > 1; count -= count / 2)
+        if (region[count / 2].start <= runtime_address)
+            region += count / 2;
+    return runtime_address >= region->start && runtime_address < region->end ? region : NULL;
+}
+
+static inline struct rule find_rule(struct unwinder *unwinder, const struct code_region *region,
+                                    uint64_t runtime_address, bool is_return)
+{
+    if (unlikely(!region->table))
+        return FRAME_POINTER_RULE;
+
+    uint64_t elf_address = runtime_address - region->bias;
+    if (unlikely(elf_address - 1 >= INT32_MAX))
+        return unwind_table_rule(region->table, elf_address, is_return);
+
+    uint32_t serial = unwind_table_serial(region->table);
+    uint32_t place = elf_address << 1 | is_return;
+    struct cached_rule *set =
+        unwinder->sets[hash_word(0, (uint64_t)serial << 32 | place) % CACHE_SETS];
+    for (int way = 0; way < 2; way++)
+        if (likely(set[way].place == place && set[way].table_serial == serial))
+            return set[way].rule;
+
+    set[1] = set[0];
+    set[0] = (struct cached_rule){serial, place,
+                                  unwind_table_rule(region->table, elf_address, is_return)};
+    return set[0].rule;
+}
+
+/* The outcome of trying to move to the calling frame. */
+enum step {
+    STEP_TAKEN,
+    STEP_AT_ENTRY,
+    STEP_NEEDS_STACK,
+    STEP_NEEDS_REGISTER,
+    STEP_LOST,
+};
+
+struct walk {
+    struct unwinder *unwinder;
+    struct code_map map;
+    const struct thread_image *thread;
+    struct registers registers;
+    bool is_return;
+};
+
+/* The hot path: two loads. Of the registers, only the three that it needs are kept up. */
+static inline enum step step_by_offsets(struct walk *walk, struct rule rule)
+{
+    const struct stack_copy *stack = &walk->thread->stack;
+    uint64_t *value = walk->registers.value;
+    uint32_t fp_known = walk->registers.known & REGISTER_BIT(REG_FP);
+
+    if (unlikely(rule.kind == RULE_FP && !fp_known))
+        return STEP_NEEDS_REGISTER;
+
+    uint64_t cfa = value[rule.kind == RULE_FP ? REG_FP : REG_SP] + rule.cfa_offset;
+    if (unlikely(!stack_read(stack, cfa - 8, &value[REG_PC])))
+        return STEP_NEEDS_STACK;
+    if (rule.fp_offset) {
+        if (likely(stack_read(stack, cfa + rule.fp_offset, &value[REG_FP])))
+            fp_known = REGISTER_BIT(REG_FP);
+        else if (!slot_is_popped(cfa + rule.fp_offset, value[REG_SP]))
+            fp_known = 0;
+    }
+    value[REG_SP] = cfa;
+    walk->registers.known = REGISTER_BIT(REG_SP) | REGISTER_BIT(REG_PC) | fp_known;
+    walk->is_return = !(rule.flags & RULE_INTERRUPTED);
+    return STEP_TAKEN;
+}
+
+static bool is_at_return_address(const struct walk *walk)
+{
+    uint64_t pc = walk->registers.value[REG_PC];
+    const struct code_region *region = code_map_find(walk->map, pc - 1);
+
+    return region && (!region->table || (find_rule(walk->unwinder, region, pc, true).flags &
+                                         (RULE_AFTER_CALL | RULE_TRAMPOLINE)));
+}
+
+/* Takes the step only if it goes up the stack, and arrives just after a call. */
+static enum step step_with_check(struct walk *walk, struct rule rule)
+{
+    struct walk trial = *walk;
+    enum step step = step_by_offsets(&trial, rule);
+
+    if (step != STEP_TAKEN)
+        return step;
+    if (trial.registers.value[REG_SP] <= walk->registers.value[REG_SP] ||
+        !is_at_return_address(&trial))
+        return STEP_LOST;
+    *walk = trial;
+    return STEP_TAKEN;
+}
+
+static enum step step_by_inference(struct walk *walk, struct rule rule)
+{
+    enum step step = step_with_check(walk, rule);
+
+    if (step == STEP_LOST && rule.kind == RULE_SP)
+        step = step_with_check(walk, FRAME_POINTER_RULE);
+    /* Where the register holds no frame pointer at all, more stack would not have helped. */
+    if (step == STEP_NEEDS_STACK && rule.kind == RULE_FP &&
+        walk->registers.value[REG_FP] - walk->registers.value[REG_SP] > MIB)
+        return STEP_LOST;
+    return step;
+}
+
+static enum step step_by_row(struct walk *walk, const struct code_region *region)
+{
+    uint64_t elf_address = walk->registers.value[REG_PC] - region->bias;
+    struct cfi_row row;
+
+    if (!unwind_table_row(region->table, elf_address, walk->is_return, &row))
+        return STEP_LOST;
+    switch (evaluate_row(&row, &walk->thread->stack, &walk->registers)) {
+    case EVALUATED:
+        walk->is_return = !row.is_signal_frame;
+        return STEP_TAKEN;
+    case EVALUATION_NEEDS_REGISTER:
+        return STEP_NEEDS_REGISTER;
+    case EVALUATION_NEEDS_STACK:
+        return STEP_NEEDS_STACK;
+    default:
+        return STEP_LOST;
+    }
+}
+
+static enum step step_out_of_signal(struct walk *walk)
+{
+    uint64_t saved = walk->registers.value[REG_SP] + UCONTEXT_REGISTERS_OFFSET;
+    struct registers interrupted = {.known = ALL_REGISTERS};
+
+    for (size_t i = 0; i < REGISTER_COUNT; i++)
+        if (!stack_read(&walk->thread->stack, saved + 8 * i,
+                        &interrupted.value[ucontext_registers[i]]))
+            return STEP_NEEDS_STACK;
+    walk->registers = interrupted;
+    walk->is_return = false;
+    return STEP_TAKEN;
+}
+
+static enum step step_to_goroutine(struct walk *walk, struct rule rule)
+{
+    const struct goroutine *goroutine = &walk->thread->goroutine;
+    uint64_t *value = walk->registers.value;
+
+    if (!goroutine->known)
+        return STEP_LOST;
+    if (value[REG_SP] >= goroutine->stack_low && value[REG_SP] < goroutine->stack_high)
+        return step_by_offsets(walk, rule); /* the switch is yet to come, or is over */
+    if (!goroutine->saved_sp) {
+        if (rule.kind == RULE_GO_GROWTH)
+            return STEP_AT_ENTRY; /* it was preempted, and the scheduler is running */
+        return step_with_check(walk, rule);
+    }
+
+    value[REG_SP] = goroutine->saved_sp;
+    if (rule.kind == RULE_GO_SWITCH)
+        return step_by_offsets(walk, rule);
+    value[REG_PC] = goroutine->saved_pc;
+    walk->registers.known = REGISTER_BIT(REG_SP) | REGISTER_BIT(REG_PC);
+    walk->is_return = true;
+    return STEP_TAKEN;
+}
+
+static inline enum step step_up(struct walk *walk, const struct code_region *region,
+                                struct rule rule, bool keep_all_registers)
+{
+    if (unlikely(keep_all_registers) && (rule.flags & RULE_FROM_CFI))
+        return step_by_row(walk, region);
+    if (likely(rule.kind == RULE_SP || rule.kind == RULE_FP))
+        return unlikely(rule.flags & RULE_INFERRED) ? step_by_inference(walk, rule)
+                                                    : step_by_offsets(walk, rule);
+    switch (rule.kind) {
+    case RULE_OUTERMOST:
+        return STEP_AT_ENTRY;
+    case RULE_FULL_ROW:
+        return step_by_row(walk, region);
+    case RULE_SIGNAL:
+        return step_out_of_signal(walk);
+    case RULE_GO_SWITCH:
+    case RULE_GO_GROWTH:
+        return step_to_goroutine(walk, rule);
+    default:
+        return STEP_LOST;
+    }
+}
+
+/* Every register is recovered for the first `careful_frames`. STEP_TAKEN means too many frames. */
+static enum step walk_frames(struct walk *walk, size_t careful_frames, struct unwound_frame *frames,
+                             size_t max_frames, size_t *count)
+{
+    const struct code_region *region = NULL;
+    enum step step = STEP_TAKEN;
+    size_t depth = 0;
+
+    while (step == STEP_TAKEN && depth < max_frames) {
+        uint64_t pc = walk->registers.value[REG_PC];
+        uint64_t inside = pc - walk->is_return;
+
+        if (!region || inside < region->start || inside >= region->end)
+            region = code_map_find(walk->map, inside);
+        if (unlikely(!region)) {
+            if (!depth)
+                frames[depth++] = (struct unwound_frame){pc};
+            /* Fiber libraries end a stack with a null return address, and align it for a call. */
+            step = !pc && walk->is_return && walk->registers.value[REG_SP] % 16 == 0 ? STEP_AT_ENTRY
+                                                                                     : STEP_LOST;
+            break;
+        }
+
+        struct rule rule = find_rule(walk->unwinder, region, pc, walk->is_return);
+        bool follows_call = walk->is_return && !(rule.flags & RULE_TRAMPOLINE);
+        frames[depth++] = (struct unwound_frame){pc, region, follows_call};
+        step = step_up(walk, region, rule, depth <= careful_frames);
+    }
+    *count = depth;
+    return step;
+}
+
+struct unwind_result unwind_stack(struct unwinder *unwinder, struct code_map map,
+                                  const struct thread_image *thread, struct unwound_frame *frames,
+                                  size_t max_frames)
+{
+    static const enum unwind_end ends[] = {
+        [STEP_TAKEN] = UNWIND_TOO_DEEP,
+        [STEP_AT_ENTRY] = UNWIND_WHOLE,
+        [STEP_NEEDS_STACK] = UNWIND_OUT_OF_STACK,
+        [STEP_NEEDS_REGISTER] = UNWIND_LOST,
+        [STEP_LOST] = UNWIND_LOST,
+    };
+
+    /* A few frames, such as the lazy binder's, are found from a register that the hot path drops.
+     * The walk then starts again, with care as far as that frame, and if need be throughout. */
+    for (size_t careful_frames = 0;;) {
+        struct walk walk = {unwinder, map, thread, thread->registers};
+        size_t count;
+        enum step step = walk_frames(&walk, careful_frames, frames, max_frames, &count);
+
+        if (likely(step != STEP_NEEDS_REGISTER) || count <= careful_frames)
+            return (struct unwind_result){count, ends[step], walk.registers.value[REG_SP]};
+        careful_frames = careful_frames ? max_frames : count;
+    }
+}
