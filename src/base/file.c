@@ -6,6 +6,30 @@
 #include <stdio.h>
 #include <sys/syscall.h>
 
+/* For seccomp profiles that refuse openat2. A link or ".." could lead out of the root, so this goes
+ * one component at a time and follows neither. */
+static int open_without_links(int root_fd, const char *path, int flags)
+{
+    AUTO_FREE char *copy = xstrdup(path);
+    AUTO_CLOSE int folder = -1;
+
+    for (char *rest = copy;;) {
+        rest += strspn(rest, "/");
+
+        const char *name = strsep(&rest, "/");
+        if (strcmp(name, "..") == 0) {
+            errno = EXDEV;
+            return -1;
+        }
+
+        AUTO_CLOSE int parent = TAKE_FD(folder);
+        folder = openat(parent < 0 ? root_fd : parent, name,
+                        (rest ? O_PATH | O_DIRECTORY | O_CLOEXEC : flags) | O_NOFOLLOW);
+        if (folder < 0 || !rest)
+            return TAKE_FD(folder);
+    }
+}
+
 static int open_in_root(int root_fd, const char *path, int flags)
 {
     if (root_fd == OWN_ROOT)
@@ -15,9 +39,7 @@ static int open_in_root(int root_fd, const char *path, int flags)
     int fd = syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
     if (fd >= 0 || (errno != ENOSYS && errno != EPERM))
         return fd;
-
-    /* Older seccomp profiles refuse openat2. Without it a link could lead out of the root. */
-    return openat(root_fd, path + strspn(path, "/"), flags | O_NOFOLLOW);
+    return open_without_links(root_fd, path, flags);
 }
 
 int file_open_regular(int root_fd, const char *path, enum file_links links, struct stat *status)
