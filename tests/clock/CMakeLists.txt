@@ -1,0 +1,1 @@
+perch_test(clock anchor)

@@ -1,0 +1,2 @@
+perch_test(profile catalog)
+perch_test(profile translate)
