@@ -1,0 +1,10 @@
+perch_test(store codec untrusted.c)
+perch_test(store damage model.c)
+perch_test(store placement model.c)
+perch_test(store recording model.c)
+perch_test(store survival model.c)
+
+perch_fuzzer(store dictionary untrusted.c)
+perch_fuzzer(store metadata untrusted.c)
+perch_fuzzer(store recording)
+perch_fuzzer(store samples untrusted.c)

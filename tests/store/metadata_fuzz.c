@@ -1,0 +1,9 @@
+#include "store/untrusted.h"
+#include "support/fuzz.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    try_summary((struct bytes){data, size});
+    try_marks((struct bytes){data, size});
+    return 0;
+}
