@@ -1,0 +1,72 @@
+"""What needs a machine of its own, in one boot of a guest."""
+import subprocess
+
+from guest import run_in_guest
+from harness import CHAIN, ENGINES, MAIN, NOBODY, PerchTest, Recording, perch_path
+from programs import build, tool
+
+# Reading a loop device keeps a kernel thread busy inside the module.
+# The shell prefers busybox's own split and setpriv, unless it is given a path.
+SCRIPT = f"""
+insmod /modules/loop.ko
+truncate -s 16M /tmp/disk
+losetup /dev/loop0 /tmp/disk
+while :; do dd if=/dev/loop0 of=/dev/null bs=1M iflag=direct; done 2>/dev/null &
+busy=$!
+chain 1000000 &
+busy="$busy $!"
+/usr/bin/split 1000000 &
+busy="$busy $!"
+for engine in bpf perf; do
+    perch record --all --engine $engine -F 200 -d 3s -o $engine.perch
+done
+kill $busy
+
+echo 3 >/proc/sys/kernel/perf_event_paranoid
+chmod 777 /tmp
+as_nobody="/usr/bin/setpriv --reuid={NOBODY} --regid={NOBODY} --clear-groups"
+status=0
+$as_nobody perch record -o /tmp/refused.perch -- chain 10 >stdout 2>stderr || status=$?
+echo $status >status
+$as_nobody perch doctor >doctor || true
+"""
+
+
+class WholeMachineTest(PerchTest):
+    @classmethod
+    def setUpClass(cls):
+        programs = [perch_path(), build("chain.c"), build("split.c"), tool("setpriv")]
+        cls.results = run_in_guest(SCRIPT, programs, modules=["loop"])
+
+    def samples(self, engine):
+        self.engine = engine
+        recording = Recording(self.results / f"{engine}.perch")
+        self.assertEqual(recording.info["engine"], engine)
+        return recording.samples
+
+    def test_unrelated_processes(self):
+        for engine in ENGINES:
+            with self.subTest(engine):
+                samples = self.samples(engine)
+                self.assert_chain(samples, CHAIN, at_least=10)
+                self.assert_chain(samples, (*MAIN, "fifty"), at_least=10)
+
+    def test_kernel_thread_in_a_module(self):
+        for engine in ENGINES:
+            with self.subTest(engine):
+                working = [sample for sample in self.samples(engine)
+                           if "loop_process_work_[k]" in sample.stack]
+                self.assertGreater(len(working), 10)
+                for sample in working:
+                    self.assertEqual(sample.chain, ())
+                    self.assertIn("kthread_[k]", sample.stack)
+                    objects = {frame["name"]: frame["object"] for frame in sample.kernel}
+                    self.assertEqual(objects["loop_process_work_[k]"], "[loop]")
+
+    def test_paranoid_3(self):
+        status, stdout, stderr, doctor = (
+            (self.results / name).read_text() for name in ("status", "stdout", "stderr", "doctor"))
+        result = subprocess.CompletedProcess("perch record", int(status), stdout, stderr)
+        self.assert_error(result, 125, "perf_event")
+        self.assertIn("perf_event_paranoid", stderr)
+        self.assertRegex(doctor, r"kernel\.perf_event_paranoid=[0-2]")
