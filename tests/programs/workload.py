@@ -11,7 +11,7 @@ def fibonacci(n: int) -> int:
 
 while time.process_time() < 1.5:
     text = json.dumps([{"id": n, "name": f"item {n}"} for n in range(2000)])
-    sorted(json.loads(text), key=lambda item: item["name"])
+    sorted(json.loads(text), key=lambda item: str(item["name"]))
     re.findall(r"item (\d+)", text)
     zlib.compress(text.encode())
     fibonacci(18)
