@@ -6,7 +6,8 @@
 struct lines;
 
 /* NULL if neither file has line information. Either may be NULL; both must outlive the result.
- * `search` finds dwz's shared files and split units. */
+ * `search` finds dwz's shared files and split units; it is copied, but its descriptor and notifier
+ * are used on later calls. */
 struct lines *lines_open(struct binary *binary, struct binary *debug_file,
                          const struct debug_search *search);
 void lines_free(struct lines *lines);

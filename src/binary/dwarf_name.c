@@ -1,0 +1,126 @@
+#include "binary/dwarf_name.h"
+
+#include <dwarf.h>
+
+#include "base/memory.h"
+#include "binary/demangle.h"
+
+#define MAX_NESTING 32
+#define MAX_REFERENCES 8
+#define MAX_PART_LENGTH (4 * KIB)
+
+static const char *inherited_string(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+
+    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+/* A C function's linkage name is a private alias such as "__GI_read", and is not wanted. */
+static const char *mangled_name(Dwarf_Die *function)
+{
+    const char *name = inherited_string(function, DW_AT_linkage_name)
+                           ?: inherited_string(function, DW_AT_MIPS_linkage_name);
+
+    return name && name[0] == '_' && (name[1] == 'Z' || name[1] == 'R') ? name : NULL;
+}
+
+static bool has_scoped_names(int language)
+{
+    return language != DW_LANG_C89 && language != DW_LANG_C && language != DW_LANG_C99 &&
+           language != DW_LANG_C11 && language != DW_LANG_Mips_Assembler;
+}
+
+/* The entry that stands where the function was declared, inside its class or namespace. */
+static Dwarf_Die declaration_of(Dwarf_Die die)
+{
+    Dwarf_Attribute attribute;
+
+    for (int count = 0; count < MAX_REFERENCES; count++) {
+        Dwarf_Die target;
+
+        if (!dwarf_formref_die(dwarf_attr(&die, DW_AT_abstract_origin, &attribute)
+                                   ?: dwarf_attr(&die, DW_AT_specification, &attribute),
+                               &target))
+            break;
+        die = target;
+    }
+    return die;
+}
+
+/* Entries do not point to their parents, but an entry lies under the last child that starts before
+ * it. Fills `out` outermost first, without the unit. */
+static size_t find_ancestors(Dwarf_Die *die, Dwarf_Die out[MAX_NESTING])
+{
+    Dwarf_Die parent, child;
+    size_t count = 0;
+
+    if (!dwarf_diecu(die, &parent, NULL, NULL))
+        return 0;
+    while (count < MAX_NESTING && dwarf_child(&parent, &child) == 0) {
+        for (Dwarf_Die next; dwarf_siblingof(&child, &next) == 0 && next.addr <= die->addr;)
+            child = next;
+        if (child.addr >= die->addr)
+            break;
+        parent = out[count++] = child;
+    }
+    return count;
+}
+
+static void append_part(struct buffer *out, const char *part)
+{
+    buffer_append(out, part, strnlen(part, MAX_PART_LENGTH));
+}
+
+/* In the demangler's words, as far as DWARF gives them. */
+static void append_scope(struct buffer *out, Dwarf_Die *scope, const char *function)
+{
+    const char *name = inherited_string(scope, DW_AT_name);
+    const char *mangled = mangled_name(scope);
+    int tag = dwarf_tag(scope);
+
+    if (tag == DW_TAG_lexical_block)
+        return;
+    if (tag == DW_TAG_subprogram && mangled)
+        function_name(mangled, out); /* which has the outer scopes in it */
+    else if (name)
+        append_part(out, name);
+    else if (tag == DW_TAG_namespace)
+        buffer_append_text(out, "(anonymous namespace)");
+    else
+        buffer_append_text(out, strncmp(function, "operator()", 10) == 0 ? "{lambda}"
+                                                                         : "{unnamed type}");
+    buffer_append_text(out, "::");
+}
+
+static void append_scopes(struct buffer *out, Dwarf_Die *function, const char *name)
+{
+    Dwarf_Die declaration = declaration_of(*function);
+    Dwarf_Die ancestors[MAX_NESTING];
+    size_t count = find_ancestors(&declaration, ancestors);
+
+    /* What is exported from a namespace without a mangled name is extern "C". */
+    if (count && dwarf_tag(&ancestors[count - 1]) == DW_TAG_namespace &&
+        dwarf_hasattr(&declaration, DW_AT_external))
+        return;
+    for (size_t i = 0; i < count; i++)
+        append_scope(out, &ancestors[i], name);
+}
+
+void dwarf_function_name(Dwarf_Die *function, int language, struct buffer *out)
+{
+    const char *mangled = mangled_name(function);
+
+    if (mangled) {
+        function_name(mangled, out);
+        return;
+    }
+
+    /* GCC gives no mangled name to a function that is local to its file. */
+    const char *name = inherited_string(function, DW_AT_name);
+    out->size = 0;
+    if (name && has_scoped_names(language))
+        append_scopes(out, function, name);
+    if (name)
+        append_part(out, name);
+}
