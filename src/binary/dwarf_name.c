@@ -72,6 +72,20 @@ static void append_part(struct buffer *out, const char *part)
     buffer_append(out, part, strnlen(part, MAX_PART_LENGTH));
 }
 
+/* As a scope a function keeps its parameters, "shop::run(int)::". To get those words, demangle the
+ * name of an "x" that is local to it, and drop the "x". */
+static bool set_to_function_scope(struct buffer *out, const char *mangled)
+{
+    AUTO_FREE char *local = xasprintf("_ZZ%.*sE1x", (int)MAX_PART_LENGTH, mangled + 2);
+    SCOPED(buffer_free) struct buffer text = {0};
+
+    if (strncmp(function_name(local, &text), "_Z", 2) == 0)
+        return false;
+    out->size = 0;
+    buffer_append(out, text.data, text.size - 1);
+    return true;
+}
+
 /* In the demangler's words, as far as DWARF gives them. */
 static void append_scope(struct buffer *out, Dwarf_Die *scope, const char *function)
 {
@@ -81,9 +95,9 @@ static void append_scope(struct buffer *out, Dwarf_Die *scope, const char *funct
 
     if (tag == DW_TAG_lexical_block)
         return;
-    if (tag == DW_TAG_subprogram && mangled)
-        function_name(mangled, out); /* which has the outer scopes in it */
-    else if (name)
+    if (tag == DW_TAG_subprogram && mangled && set_to_function_scope(out, mangled))
+        return;
+    if (name)
         append_part(out, name);
     else if (tag == DW_TAG_namespace)
         buffer_append_text(out, "(anonymous namespace)");
