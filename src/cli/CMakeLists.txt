@@ -1,6 +1,7 @@
 perch_module(cli
-  SOURCES console.c flags.c
-  USES terminal)
+  SOURCES annotate.c console.c export.c filter_flags.c flags.c info.c interrupt.c no_match.c
+          output_file.c reading.c report.c
+  USES export store terminal)
 
 add_executable(perch main.c)
 target_link_libraries(perch PRIVATE cli)

@@ -16,6 +16,10 @@ struct command {
 static int help_main(int argc, char **argv);
 
 static const struct command commands[] = {
+    {"report", report_main, "show where the time went, as a table or a call tree"},
+    {"annotate", annotate_main, "show the hot lines and instructions of a function"},
+    {"info", info_main, "describe a recording"},
+    {"export", export_main, "write the samples in a format for other programs"},
     {"help", help_main, "show a command's flags and examples"},
 };
 

@@ -39,3 +39,6 @@ static inline bool is_control_character(uint32_t character)
            (character >= 0x2028 && character <= 0x202e) ||
            (character >= 0x2066 && character <= 0x2069);
 }
+
+/* U+FFFD, which stands in for invalid bytes in output that programs read. */
+#define UTF8_REPLACEMENT "\xef\xbf\xbd"

@@ -1,1 +1,4 @@
-perch_module(terminal SOURCES human.c progress.c terminal.c text.c USES query)
+perch_module(terminal
+  SOURCES annotation_view.c human.c page.c progress.c shorten.c summary.c table_view.c terminal.c
+          text.c tree_view.c
+  USES query)

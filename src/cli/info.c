@@ -1,0 +1,61 @@
+/* perch info: what a source holds. */
+#include "cli/commands.h"
+#include "cli/filter_flags.h"
+#include "cli/reading.h"
+#include "export/documents.h"
+#include "terminal/summary.h"
+
+static const struct flag flags[] = {
+    {FLAG_LONG_ONLY, "json", NULL, "print JSON"},
+    {0},
+};
+
+static struct error *apply(void *json, int id, const char *value)
+{
+    (void)id, (void)value;
+    *(bool *)json = true;
+    return NULL;
+}
+
+static struct error *discard(struct sink *sink, const struct sample *samples, size_t count)
+{
+    (void)sink, (void)samples, (void)count;
+    return NULL;
+}
+
+static struct error *run(struct reading *reading, bool json)
+{
+    reading->all_events = true;
+    TRY(reading_open(reading));
+    /* Even without filters, because reading it all is what finds damage. */
+    TRY(query_scan(reading->query, 0, &(struct sink){discard}));
+    reading_pause(reading);
+
+    struct terminal terminal = terminal_for(stdout);
+    if (json)
+        json_print(info_document(query_info(reading->query)), stdout);
+    else
+        print_info(&terminal, query_info(reading->query));
+    if (reading->source->info.samples)
+        reading_explain_if_empty(reading);
+    return NULL;
+}
+
+int info_main(int argc, char **argv)
+{
+    SCOPED(reading_free) struct reading reading = READING_NEW;
+    bool json = false;
+    struct command_line line = {
+        .usage = "[FLAGS]",
+        .description = "Describes a recording: what was profiled, when and how, and each event's\n"
+                       "totals. With filters, the totals are of the samples that pass them.\n",
+        .examples = "  perch info -i before.perch\n"
+                    "  perch info --comm worker --json\n",
+        .groups = {{"Output", flags, apply, &json},
+                   source_flags(&reading),
+                   filter_flags(&reading.filter)},
+    };
+
+    struct parsed_flags parsed = flags_parse(&line, argc, argv);
+    return parsed.finished ? parsed.status : reading_finish(&reading, run(&reading, json));
+}

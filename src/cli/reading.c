@@ -1,0 +1,157 @@
+#include "cli/reading.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "cli/console.h"
+#include "cli/no_match.h"
+#include "query/merge.h"
+#include "store/recording.h"
+#include "terminal/human.h"
+
+#define TICK_NS (20 * NS_PER_MS)
+
+enum {
+    FLAG_NO_INLINE = FLAG_LONG_ONLY,
+    FLAG_SYSROOT,
+    FLAG_DEBUG_DIR,
+};
+
+static const struct flag flags[] = {
+    {'i', "input", "SOURCE", "read this (default " DEFAULT_SOURCE "); repeat to merge"},
+    {FLAG_NO_INLINE, "no-inline", NULL, "count inlined calls as part of their caller"},
+    {FLAG_SYSROOT, "sysroot", "DIR", "look for binaries and sources under DIR first"},
+    {FLAG_DEBUG_DIR, "debug-dir", "DIR", "look for binaries and debug files in DIR too"},
+    {0},
+};
+
+static struct error *apply(void *options, int id, const char *value)
+{
+    struct reading *reading = options;
+
+    if (id == 'i')
+        vector_push(&reading->inputs, value);
+    else if (id == FLAG_DEBUG_DIR)
+        vector_push(&reading->debug_directories, value);
+    else if (id == FLAG_SYSROOT)
+        reading->sysroot = value;
+    else
+        reading->no_inline = true;
+    return NULL;
+}
+
+struct flag_group source_flags(struct reading *reading)
+{
+    return (struct flag_group){"Sources", flags, apply, reading};
+}
+
+static struct error *tick(void *context, const char *activity, uint64_t done, uint64_t total)
+{
+    struct reading *reading = context;
+    int64_t now_ns = monotonic_now_ns();
+
+    if (now_ns < reading->next_tick_ns)
+        return NULL;
+    reading->next_tick_ns = now_ns + TICK_NS;
+    if (interrupts_pending(&reading->interrupts))
+        return error_with_code(error_new("interrupted"), EINTR);
+    progress_show(&reading->progress, "perch: %s, %s", activity, human_share(done, total).text);
+    return NULL;
+}
+
+static struct error *open_folder(const char *flag, const char *path, int *fd)
+{
+    *fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (*fd < 0)
+        return error_with_hint(error_from_errno("cannot open %s", path), "%s takes a folder", flag);
+    return NULL;
+}
+
+static struct error *open_folders(struct reading *reading)
+{
+    vector_for_each (path, &reading->debug_directories) {
+        AUTO_CLOSE int fd = -1;
+        TRY(open_folder("--debug-dir", *path, &fd));
+    }
+    vector_push(&reading->debug_directories, NULL);
+    return reading->sysroot ? open_folder("--sysroot", reading->sysroot, &reading->root_fd) : NULL;
+}
+
+static struct error *open_sources(struct reading *reading)
+{
+    AUTO_VECTOR(struct source *) sources = {0};
+
+    if (!reading->inputs.count)
+        vector_push(&reading->inputs, DEFAULT_SOURCE);
+    vector_for_each (path, &reading->inputs) {
+        struct source *source;
+        struct error *error = recording_open(*path, &source);
+
+        if (error) {
+            vector_for_each (opened, &sources)
+                source_close(*opened);
+            if (error->code == ENOENT)
+                return error_with_hint(error, "make one with 'perch record', or name one with -i");
+            return error;
+        }
+        vector_push(&sources, source);
+    }
+    return source_merge(sources.items, sources.count, &reading->source);
+}
+
+struct error *reading_open(struct reading *reading)
+{
+    reading->progress = progress_start(stderr);
+    reading->notifier = console_notifier(&reading->progress);
+    TRY(open_folders(reading));
+    TRY(open_sources(reading));
+    interrupts_catch(&reading->interrupts);
+
+    struct query_options options = {
+        .filter = &reading->filter,
+        .all_events = reading->all_events,
+        .no_inline = reading->no_inline,
+        .search.root_fd = reading->root_fd,
+        .search.directories = reading->debug_directories.items,
+        .search.debuginfod = true,
+        .search.notifier = &reading->notifier,
+        .monitor = {tick, reading},
+    };
+    return query_new(reading->source, &options, &reading->query);
+}
+
+void reading_pause(struct reading *reading)
+{
+    progress_clear(&reading->progress);
+    interrupts_release(&reading->interrupts);
+}
+
+bool reading_explain_if_empty(struct reading *reading)
+{
+    if (query_info(reading->query)->samples)
+        return false;
+    progress_clear(&reading->progress);
+    console_fail(explain_no_match(reading->query, &reading->source->info));
+    return true;
+}
+
+void reading_close(struct reading *reading)
+{
+    query_free(TAKE(reading->query));
+    source_close(TAKE(reading->source));
+}
+
+int reading_finish(struct reading *reading, struct error *error)
+{
+    reading_pause(reading);
+    return console_fail(error);
+}
+
+void reading_free(struct reading *reading)
+{
+    reading_close(reading);
+    auto_close(&reading->root_fd);
+    vector_free(&reading->inputs);
+    vector_free(&reading->debug_directories);
+    filter_free(&reading->filter);
+}

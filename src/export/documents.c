@@ -1,0 +1,192 @@
+#include "export/documents.h"
+
+#include <inttypes.h>
+
+#include "query/timeline.h"
+
+static void set(json_t *object, const char *key, json_t *value)
+{
+    json_object_set_new_nocheck(object, key, value);
+}
+
+/* Leaves the key out for the empty string. */
+static void set_known(json_t *object, const char *key, const struct catalog *catalog, string_id id)
+{
+    if (id)
+        set(object, key, json_text(catalog_string(catalog, id)));
+}
+
+static void set_place(json_t *object, const struct catalog *catalog, string_id file, uint32_t line)
+{
+    set_known(object, "file", catalog, file);
+    if (line)
+        set(object, "line", json_integer(line));
+}
+
+static void set_weights(json_t *object, uint64_t self, uint64_t total)
+{
+    set(object, "self", json_unsigned(self));
+    set(object, "total", json_unsigned(total));
+}
+
+static void set_counts(json_t *object, const struct profile_info *info)
+{
+    set(object, "samples", json_unsigned(info->samples));
+    set(object, "lost", json_unsigned(info->lost));
+    set(object, "truncated", json_unsigned(info->truncated));
+}
+
+/* Adds an empty array or object to its parent, which owns it, and returns it. */
+static json_t *add_array(json_t *object, const char *key)
+{
+    json_t *array = json_array();
+
+    set(object, key, array);
+    return array;
+}
+
+static json_t *add_object(json_t *array)
+{
+    json_t *object = json_object();
+
+    json_array_append_new(array, object);
+    return object;
+}
+
+json_t *info_document(const struct profile_info *info)
+{
+    json_t *document = json_object();
+
+    set(document, "engine", json_text(info->engine));
+    set(document, "kernel", json_boolean(info->kernel));
+    set_counts(document, info);
+    set(document, "start", json_text(rfc3339(info->start_ns, 0).text));
+    set(document, "duration_ns", json_integer(info->duration_ns));
+
+    json_t *events = add_array(document, "events");
+    for (size_t i = 0; i < info->event_count; i++) {
+        json_t *event = add_object(events);
+
+        set(event, "name", json_text(info->events[i].name));
+        set(event, "unit", json_text(info->events[i].unit));
+        set(event, "samples", json_unsigned(info->events[i].samples));
+        set(event, "weight", json_unsigned(info->events[i].weight));
+    }
+
+    set(document, "start_ns", json_sprintf("%" PRId64, info->start_ns));
+    set(document, "target", json_text(info->target));
+    set(document, "host", json_text(info->host));
+    set(document, "kernel_release", json_text(info->kernel_release));
+    set(document, "unfinished", json_boolean(info->unfinished));
+
+    json_t *notes = add_array(document, "notes");
+    vector_for_each (note, &info->notes)
+        json_array_append_new(notes, json_text(*note));
+    return document;
+}
+
+static void describe_row(json_t *object, const struct table *table, const struct row *row)
+{
+    const struct catalog *catalog = table->catalog;
+
+    set(object, "name", json_text(row->name));
+    set_weights(object, row->self, row->total);
+    if (table->by == BY_FUNCTION || table->by == BY_LINE)
+        set_known(object, "object", catalog, catalog_object(catalog, row->frame.object).path);
+    if (table->by == BY_FUNCTION && row->objects > 1)
+        set(object, "objects", json_integer(row->objects));
+    if (table->by == BY_FUNCTION && row->always_inlined)
+        set(object, "inlined", json_true());
+    if (table->by == BY_LINE) {
+        set_known(object, "function", catalog, row->frame.function);
+        set_place(object, catalog, row->frame.file, row->frame.line);
+    }
+    if (table->by == BY_PROCESS || table->by == BY_THREAD)
+        set(object, "pid", json_integer(row->pid));
+    if (table->by == BY_THREAD)
+        set(object, "tid", json_integer(row->tid));
+    if (table->by == BY_TIME)
+        set(object, "time", json_sprintf("%" PRId64, row->start_ns));
+}
+
+json_t *report_document(const struct profile_info *info, const struct table *table, size_t max_rows)
+{
+    json_t *document = json_object();
+
+    set(document, "event", json_text(info->events[0].name));
+    set(document, "unit", json_text(info->events[0].unit));
+    set(document, "total", json_unsigned(info->events[0].weight));
+    set_counts(document, info);
+    if (table->by == BY_TIME)
+        set(document, "interval_ns", json_integer(table->interval_ns));
+
+    json_t *rows = add_array(document, "rows");
+    for (size_t i = 0; i < MIN(table->rows.count, max_rows); i++)
+        describe_row(add_object(rows), table, &table->rows.items[i]);
+    return document;
+}
+
+json_t *call_tree_document(const struct call_tree *tree)
+{
+    json_t *nodes = json_array();
+
+    vector_for_each (node, &tree->nodes) {
+        json_t *object = add_object(nodes);
+
+        set(object, "name", json_text(node->name));
+        set(object, "depth", json_integer(node->depth));
+        set_weights(object, node->self, node->total);
+        if (node->recursive)
+            set(object, "recursive", json_true());
+        if (node->inlined)
+            set(object, "inlined", json_true());
+    }
+    return nodes;
+}
+
+static void add_lines(json_t *lines, const struct catalog *catalog,
+                      const struct annotated_file *file)
+{
+    vector_for_each (line, &file->lines) {
+        json_t *object = add_object(lines);
+
+        set_place(object, catalog, file->path, line->number);
+        set_weights(object, line->weight.self, line->weight.total);
+        set(object, "text", json_text(source_text_line(&file->text, line->number)));
+    }
+}
+
+static void add_instructions(json_t *instructions, const struct catalog *catalog,
+                             const struct listing *listing)
+{
+    vector_for_each (listed, &listing->instructions) {
+        json_t *object = add_object(instructions);
+
+        set(object, "address", json_address(listed->address));
+        set_weights(object, listed->weight.self, listed->weight.total);
+        set(object, "text", json_text(listed->text ? catalog_string(catalog, listed->text) : NULL));
+        set_known(object, "target", catalog, listed->target);
+        set_place(object, catalog, listed->file, listed->line);
+        set_known(object, "object", catalog, catalog_object(catalog, listing->object).path);
+        set_known(object, "inlined_into", catalog, listing->host);
+    }
+}
+
+json_t *annotation_document(const struct profile_info *info, const struct annotation *annotation)
+{
+    json_t *document = json_object();
+
+    set(document, "function", json_text(annotation->function));
+    set(document, "event", json_text(info->events[0].name));
+    set(document, "unit", json_text(info->events[0].unit));
+    set_weights(document, annotation->weight.self, annotation->weight.total);
+
+    json_t *lines = add_array(document, "lines");
+    vector_for_each (file, &annotation->files)
+        add_lines(lines, annotation->catalog, file);
+
+    json_t *instructions = add_array(document, "instructions");
+    vector_for_each (listing, &annotation->listings)
+        add_instructions(instructions, annotation->catalog, listing);
+    return document;
+}

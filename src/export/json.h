@@ -1,0 +1,22 @@
+/* JSON values that are always valid, whatever bytes and numbers they are made from. */
+#pragma once
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "base/compiler.h"
+
+/* Output is ASCII, so that no name reaches a terminal as a control code. */
+#define JSON_OUTPUT_FLAGS (JSON_ENSURE_ASCII | JSON_ENCODE_ANY)
+
+/* A string, with U+FFFD for each byte that is not UTF-8; null for NULL. */
+json_t *json_text(const char *text);
+
+/* An integer, or past INT64_MAX the nearest real. */
+json_t *json_unsigned(uint64_t number);
+
+/* A string such as "0x1a2b", because an address needs all 64 bits. */
+json_t *json_address(uint64_t address);
+
+/* Writes the document and a newline, and releases it. Errors are left in `stream`. */
+void json_print(json_t *document, FILE *stream);

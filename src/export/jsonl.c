@@ -1,0 +1,227 @@
+#include "export/jsonl.h"
+
+#include <inttypes.h>
+
+#include "base/buffer.h"
+#include "export/json.h"
+
+#define LINES_PER_TICK 256
+
+/* The earliest samples of a scan. */
+struct window {
+    struct sink sink;
+    VECTOR(struct sample) samples;
+    size_t limit;
+    bool cut; /* the samples from `until_ns` on are left for another pass */
+    int64_t until_ns;
+};
+
+/* A piece of JSON that was encoded earlier, in the encoder's `pieces`. */
+struct piece {
+    size_t offset, size;
+};
+
+/* Jansson encodes each string and frame once, and lines are put together from those pieces. */
+struct encoder {
+    const struct query *query;
+    struct catalog *catalog;
+    bool addresses;
+    string_id events[MAX_EVENTS];
+    struct buffer pieces;
+    VECTOR(struct piece) strings, frames; /* by id; empty until encoded */
+    VECTOR(frame_id) path;
+    struct buffer line;
+};
+
+static int compare_samples(const void *left, const void *right)
+{
+    const struct sample *a = left, *b = right;
+
+    return COMPARE(a->time_ns, b->time_ns) ?: COMPARE(a->task, b->task);
+}
+
+/* Drops the later half, but never some of the samples of one instant. */
+static void halve(struct window *window)
+{
+    vector_sort(&window->samples, compare_samples);
+
+    const struct sample *samples = window->samples.items;
+    size_t keep = window->samples.count / 2;
+    while (keep < window->samples.count && samples[keep].time_ns == samples[keep - 1].time_ns)
+        keep++;
+    if (keep == window->samples.count) {
+        window->limit *= 2;
+        return;
+    }
+    window->cut = true;
+    window->until_ns = samples[keep].time_ns;
+    window->samples.count = keep;
+}
+
+static struct error *add_samples(struct sink *sink, const struct sample *samples, size_t count)
+{
+    struct window *window = container_of(sink, struct window, sink);
+
+    for (size_t i = 0; i < count; i++) {
+        if (window->samples.count == window->limit)
+            halve(window);
+        if (!window->cut || samples[i].time_ns < window->until_ns)
+            vector_push(&window->samples, samples[i]);
+    }
+    return NULL;
+}
+
+static void window_free(struct window *window)
+{
+    vector_free(&window->samples);
+}
+
+static void encoder_free(struct encoder *encoder)
+{
+    buffer_free(&encoder->pieces);
+    vector_free(&encoder->strings);
+    vector_free(&encoder->frames);
+    vector_free(&encoder->path);
+    buffer_free(&encoder->line);
+}
+
+static int append_dumped(const char *text, size_t size, void *buffer)
+{
+    buffer_append(buffer, text, size);
+    return 0;
+}
+
+/* Releases `value`. */
+static struct piece encode(struct encoder *encoder, json_t *value)
+{
+    size_t offset = encoder->pieces.size;
+
+    json_dump_callback(value, append_dumped, &encoder->pieces, JSON_OUTPUT_FLAGS);
+    json_decref(value);
+    return (struct piece){offset, encoder->pieces.size - offset};
+}
+
+static void put_piece(struct encoder *encoder, struct piece piece)
+{
+    buffer_append(&encoder->line, encoder->pieces.data + piece.offset, piece.size);
+}
+
+static void put_string(struct encoder *encoder, string_id id)
+{
+    vector_extend_to(&encoder->strings, id + 1);
+    if (!encoder->strings.items[id].size)
+        encoder->strings.items[id] =
+            encode(encoder, json_text(catalog_string(encoder->catalog, id)));
+    put_piece(encoder, encoder->strings.items[id]);
+}
+
+static void put_name(struct encoder *encoder, frame_id id)
+{
+    put_string(encoder, catalog_frame(encoder->catalog, id).function);
+}
+
+static json_t *text_or_null(const struct catalog *catalog, string_id id)
+{
+    return json_text(id ? catalog_string(catalog, id) : NULL);
+}
+
+static json_t *frame_document(const struct catalog *catalog, struct frame frame)
+{
+    json_t *object = json_object();
+
+    json_object_set_new(object, "name", json_text(catalog_string(catalog, frame.function)));
+    json_object_set_new(object, "object",
+                        text_or_null(catalog, catalog_object(catalog, frame.object).path));
+    json_object_set_new(object, "address", json_address(frame.address));
+    json_object_set_new(object, "file", text_or_null(catalog, frame.file));
+    json_object_set_new(object, "line", frame.line ? json_integer(frame.line) : json_null());
+    json_object_set_new(object, "inlined", json_boolean(frame.flags & FRAME_INLINED));
+    return object;
+}
+
+static void put_frame(struct encoder *encoder, frame_id id)
+{
+    vector_extend_to(&encoder->frames, id + 1);
+    if (!encoder->frames.items[id].size)
+        encoder->frames.items[id] =
+            encode(encoder, frame_document(encoder->catalog, catalog_frame(encoder->catalog, id)));
+    put_piece(encoder, encoder->frames.items[id]);
+}
+
+/* The path as an array, root first. */
+static void put_path(struct encoder *encoder, void (*put)(struct encoder *, frame_id))
+{
+    buffer_append(&encoder->line, "[", 1);
+    for (size_t i = encoder->path.count; i-- > 0;) {
+        put(encoder, encoder->path.items[i]);
+        buffer_append(&encoder->line, ", ", i ? 2 : 0);
+    }
+    buffer_append(&encoder->line, "]", 1);
+}
+
+static void encode_sample(struct encoder *encoder, const struct sample *sample)
+{
+    const struct catalog *catalog = encoder->catalog;
+    struct task task = catalog_task(catalog, sample->task);
+    struct buffer *line = &encoder->line;
+
+    encoder->path.count = line->size = 0;
+    for (stack_id stack = sample->stack; stack; stack = catalog_stack(catalog, stack).parent)
+        vector_push(&encoder->path, catalog_stack(catalog, stack).frame);
+
+    buffer_printf(line, "{\"time\": \"%" PRId64 "\", \"pid\": %u, \"tid\": %u, \"comm\": ",
+                  sample->time_ns, task.pid, task.tid);
+    put_string(encoder, task.comm);
+    buffer_append_text(line, ", \"event\": ");
+    put_string(encoder, encoder->events[sample->event]);
+    buffer_printf(line, ", \"weight\": %" PRIu64 ", \"stack\": ", sample->weight);
+    put_path(encoder, put_name);
+    if (thread_state_name(sample->state))
+        buffer_printf(line, ", \"state\": \"%s\"", thread_state_name(sample->state));
+    if (sample->count != 1)
+        buffer_printf(line, ", \"samples\": %u", sample->count);
+    if (encoder->addresses) {
+        buffer_append_text(line, ", \"frames\": ");
+        put_path(encoder, put_frame);
+    }
+    buffer_append_text(line, "}\n");
+}
+
+static struct error *write_window(struct encoder *encoder, struct window *window, FILE *out)
+{
+    vector_sort(&window->samples, compare_samples);
+    for (size_t i = 0; i < window->samples.count && !ferror(out); i++) {
+        encode_sample(encoder, &window->samples.items[i]);
+        fwrite(encoder->line.data, 1, encoder->line.size, out);
+        if (i % LINES_PER_TICK == 0)
+            TRY(query_tick(encoder->query, "writing", i, window->samples.count));
+    }
+    return NULL;
+}
+
+struct error *export_jsonl(struct query *query, struct jsonl_options options, FILE *out)
+{
+    const struct profile_info *info = query_info(query);
+    SCOPED(encoder_free)
+    struct encoder encoder = {
+        .query = query,
+        .catalog = query_catalog(query),
+        .addresses = options.addresses,
+    };
+    SCOPED(window_free)
+    struct window window = {
+        .sink = {add_samples},
+        .limit = options.window_samples ?: JSONL_WINDOW_SAMPLES,
+        .until_ns = INT64_MIN,
+    };
+
+    for (size_t i = 0; i < info->event_count; i++)
+        encoder.events[i] = catalog_add_string(encoder.catalog, info->events[i].name);
+    do {
+        window.samples.count = 0;
+        window.cut = false;
+        TRY(query_scan_since(query, NEED_TIMES | NEED_NAMES, window.until_ns, &window.sink));
+        TRY(write_window(&encoder, &window, out));
+    } while (window.cut && !ferror(out));
+    return NULL;
+}

@@ -1,0 +1,99 @@
+#include "query/gaps.h"
+
+#include "binary/package.h"
+
+/* What share of the profile makes a gap worth a mention. A caller matters less than a leaf. */
+#define MIN_LEAF_SHARE 0.01
+#define MIN_CALLER_SHARE 0.10
+
+struct coverage {
+    object_id object;
+    uint64_t described, undescribed; /* weight of its leaves */
+    uint64_t unnamed_caller;         /* weight of its heaviest stack node without a name */
+};
+
+static struct coverage *measure(const struct stack_weights *weights)
+{
+    const struct catalog *catalog = weights->catalog;
+    struct coverage *objects = xcalloc(catalog->objects.count, sizeof(*objects));
+
+    for (stack_id stack = 1; stack < weights->total.count; stack++) {
+        if (!weights->total.items[stack])
+            continue;
+
+        struct frame frame = catalog_frame(catalog, catalog_stack(catalog, stack).frame);
+        struct coverage *object = &objects[frame.object];
+        bool unnamed = frame.flags & FRAME_UNNAMED;
+        bool could_have_line = catalog_object(catalog, frame.object).kind == OBJECT_ELF;
+
+        object->object = frame.object;
+        if (unnamed || (could_have_line && !frame.file))
+            object->undescribed += weights->self.items[stack];
+        else
+            object->described += weights->self.items[stack];
+        if (unnamed)
+            object->unnamed_caller = MAX(object->unnamed_caller, weights->total.items[stack]);
+    }
+    return objects;
+}
+
+static bool matters(struct coverage coverage, uint64_t whole)
+{
+    /* An object that is mostly described has its debug information; the rest is stubs. */
+    if (coverage.described > coverage.undescribed)
+        return false;
+    return (double)coverage.undescribed >= MIN_LEAF_SHARE * (double)whole ||
+           (double)coverage.unnamed_caller >= MIN_CALLER_SHARE * (double)whole;
+}
+
+void gaps_add(struct gaps *gaps, const struct query *query, object_id id)
+{
+    struct object object = catalog_object(query_catalog(query), id);
+    struct gap gap = {.path = catalog_string(query_catalog(query), object.path)};
+
+    if (gaps->list.count == MAX_GAPS)
+        return;
+    if (object.kind == OBJECT_JIT) {
+        gap.remedy = REMEDY_JIT_MAP;
+    } else if (object.kind == OBJECT_ELF && *gap.path != '[') {
+        const struct object_files *files = object_cache_get(query_objects(query), id);
+
+        if (files->debug_file && files->lines)
+            return;
+        if (files->binary)
+            gap.package = debug_package_for(query_options(query)->search.root_fd, gap.path);
+        gap.remedy = !files->binary ? REMEDY_FIND : gap.package ? REMEDY_PACKAGE : REMEDY_REBUILD;
+    } else {
+        return;
+    }
+    vector_push(&gaps->list, gap);
+}
+
+static int compare_coverage(const void *left, const void *right)
+{
+    const struct coverage *a = left, *b = right;
+
+    return COMPARE(b->undescribed, a->undescribed)
+               ?: COMPARE(b->unnamed_caller, a->unnamed_caller) ?: COMPARE(a->object, b->object);
+}
+
+struct gaps gaps_find(const struct query *query, const struct stack_weights *weights)
+{
+    AUTO_FREE struct coverage *coverage = measure(weights);
+    size_t count = weights->catalog->objects.count;
+    uint64_t whole = weights->total.items[0];
+    struct gaps gaps = {0};
+
+    qsort(coverage, count, sizeof(*coverage), compare_coverage);
+    for (size_t i = 0; whole && i < count; i++)
+        if (matters(coverage[i], whole))
+            gaps_add(&gaps, query, coverage[i].object);
+    return gaps;
+}
+
+void gaps_free(struct gaps *gaps)
+{
+    vector_for_each (gap, &gaps->list)
+        free(gap->package);
+    vector_free(&gaps->list);
+}

@@ -1,0 +1,235 @@
+#include "query/query.h"
+
+#include "base/buffer.h"
+#include "query/resolver.h"
+
+#define BATCH_SAMPLES 512
+
+struct query {
+    struct source *source;
+    struct query_options options;
+    struct catalog *catalog;
+    struct object_cache *objects;
+    struct resolver *resolver;
+    struct matcher *matcher;
+    struct profile_info info; /* a shallow copy */
+    size_t first_event;       /* the source's index for info.events[0] */
+    enum verdict best_verdict;
+    stack_id unknown_stack;
+    VECTOR(bool) truncated; /* by stack */
+};
+
+/* Stands between the source and a view's sink. */
+struct scan {
+    struct sink sink;
+    struct query *query;
+    struct sink *next;
+    bool resolve;
+    uint64_t seen, expected; /* samples */
+};
+
+static struct error *unknown_event(const struct profile_info *info, const char *name)
+{
+    SCOPED(buffer_free) struct buffer list = {0};
+
+    for (size_t i = 0; i < info->event_count; i++)
+        buffer_printf(&list, "%s%s", i ? ", " : "", info->events[i].name);
+    return error_with_hint(error_new("the source has no event '%s'", name), "it has %s",
+                           buffer_text(&list));
+}
+
+static struct error *choose_events(struct query *query)
+{
+    struct profile_info *info = &query->info;
+    const char *name = query->options.filter->event;
+
+    if (!info->event_count)
+        return error_with_hint(error_new("the source has no events"), "record it again");
+    if (!name && query->options.all_events)
+        return NULL;
+    while (name && strcmp(info->events[query->first_event].name, name) != 0)
+        if (++query->first_event == info->event_count)
+            return unknown_event(info, name);
+    info->events[0] = info->events[query->first_event];
+    info->event_count = 1;
+    return NULL;
+}
+
+static void clip_span(struct profile_info *info, const struct filter *filter)
+{
+    int64_t end_ns;
+
+    if (__builtin_add_overflow(info->start_ns, MAX(info->duration_ns, 0), &end_ns))
+        end_ns = INT64_MAX;
+    info->start_ns = MIN(MAX(info->start_ns, filter->since_ns), end_ns);
+    info->duration_ns = MAX(MIN(end_ns, filter->until_ns), info->start_ns) - info->start_ns;
+}
+
+struct error *query_new(struct source *source, const struct query_options *options,
+                        struct query **out)
+{
+    AUTO(query) struct query *query = NEW(struct query);
+    struct catalog *catalog = catalog_new();
+    struct frame unknown = {.function = catalog_add_string(catalog, UNKNOWN_NAME)};
+
+    query->source = source;
+    query->options = *options;
+    query->catalog = catalog;
+    query->objects = object_cache_new(catalog, &options->search);
+    query->resolver = resolver_new(catalog, query->objects, options->no_inline);
+    query->unknown_stack = catalog_add_stack(catalog, 0, catalog_add_frame(catalog, unknown));
+    query->info = source->info;
+    clip_span(&query->info, options->filter);
+    TRY(choose_events(query));
+    TRY(matcher_new(options->filter, catalog, &query->matcher));
+    *out = TAKE(query);
+    return NULL;
+}
+
+void query_free(struct query *query)
+{
+    if (!query)
+        return;
+    matcher_free(query->matcher);
+    resolver_free(query->resolver);
+    object_cache_free(query->objects);
+    catalog_free(query->catalog);
+    vector_free(&query->truncated);
+    free(query);
+}
+
+static bool is_truncated(struct query *query, stack_id stack)
+{
+    vector_extend_to(&query->truncated, 1);
+    while (query->truncated.count <= stack) {
+        struct stack node = catalog_stack(query->catalog, query->truncated.count);
+        bool truncated = node.parent
+                             ? query->truncated.items[node.parent]
+                             : catalog_frame(query->catalog, node.frame).flags & FRAME_TRUNCATED;
+
+        vector_push(&query->truncated, truncated);
+    }
+    return query->truncated.items[stack];
+}
+
+/* Puts the sample in the form that views get, and counts it if it passes. */
+static enum verdict admit(const struct scan *scan, struct sample *sample)
+{
+    struct query *query = scan->query;
+    stack_id captured = sample->stack;
+
+    enum verdict verdict = matcher_judge_sample(query->matcher, sample);
+    if (verdict != PASSES)
+        return verdict;
+
+    if (scan->resolve)
+        sample->stack = resolver_resolve(query->resolver, captured);
+    sample->stack = sample->stack ?: query->unknown_stack;
+    verdict = matcher_judge_names(query->matcher, sample->stack);
+    if (verdict != PASSES)
+        return verdict;
+
+    sample->event -= query->first_event;
+    query->info.events[sample->event].samples += sample->count;
+    query->info.events[sample->event].weight += sample->weight;
+    query->info.samples += sample->count;
+    query->info.truncated += is_truncated(query, captured) ? sample->count : 0;
+    return PASSES;
+}
+
+static struct error *scan_samples(struct sink *sink, const struct sample *samples, size_t count)
+{
+    struct scan *scan = container_of(sink, struct scan, sink);
+    struct query *query = scan->query;
+    struct sample batch[BATCH_SAMPLES];
+
+    for (size_t done = 0; done < count;) {
+        size_t passed = 0;
+
+        for (size_t end = MIN(count, done + BATCH_SAMPLES); done < end; done++) {
+            batch[passed] = samples[done];
+
+            enum verdict verdict = admit(scan, &batch[passed]);
+            query->best_verdict = MAX(query->best_verdict, verdict);
+            passed += verdict == PASSES;
+            scan->seen += samples[done].count;
+        }
+        TRY(sink_add(scan->next, batch, passed));
+        TRY(query_tick(query, "reading", scan->seen, scan->expected));
+    }
+    return NULL;
+}
+
+static struct error *scan_mark(struct sink *sink, const struct mark *mark)
+{
+    struct scan *scan = container_of(sink, struct scan, sink);
+
+    if (mark->kind == MARK_LOSS)
+        scan->query->info.lost += mark->loss.samples;
+    return sink_mark(scan->next, mark);
+}
+
+struct error *query_scan_since(struct query *query, unsigned needs, int64_t since_ns,
+                               struct sink *sink)
+{
+    const struct filter *filter = query->options.filter;
+    struct profile_info *info = &query->info;
+    struct selection selection = {
+        .since_ns = MAX(filter->since_ns, since_ns),
+        .until_ns = filter->until_ns,
+        .events = ((1U << info->event_count) - 1) << query->first_event,
+        .summed = !(needs & NEED_TIMES),
+    };
+    struct scan scan = {
+        .sink = {scan_samples, scan_mark},
+        .query = query,
+        .next = sink,
+        .resolve = (needs & NEED_NAMES) || filter->match.count || filter->exclude.count,
+    };
+
+    query->best_verdict = VERDICT_NONE;
+    info->samples = info->lost = info->truncated = 0;
+    for (size_t i = 0; i < info->event_count; i++) {
+        info->events[i].samples = info->events[i].weight = 0;
+        scan.expected += query->source->info.events[query->first_event + i].samples;
+    }
+    return source_scan(query->source, &selection, query->catalog, &scan.sink);
+}
+
+struct error *query_scan(struct query *query, unsigned needs, struct sink *sink)
+{
+    return query_scan_since(query, needs, INT64_MIN, sink);
+}
+
+const struct profile_info *query_info(const struct query *query)
+{
+    return &query->info;
+}
+
+enum verdict query_best_verdict(const struct query *query)
+{
+    return query->best_verdict;
+}
+
+struct catalog *query_catalog(const struct query *query)
+{
+    return query->catalog;
+}
+
+struct object_cache *query_objects(const struct query *query)
+{
+    return query->objects;
+}
+
+const struct query_options *query_options(const struct query *query)
+{
+    return &query->options;
+}
+
+struct error *query_tick(const struct query *query, const char *activity, uint64_t done,
+                         uint64_t total)
+{
+    const struct monitor *monitor = &query->options.monitor;
+
+    return monitor->tick ? monitor->tick(monitor->context, activity, done, total) : NULL;
+}

@@ -1,0 +1,61 @@
+/* A source seen through a filter, with its stacks resolved. Every view starts from one. */
+#pragma once
+
+#include "profile/source.h"
+#include "query/matcher.h"
+#include "query/object_files.h"
+
+/* The name of the one frame that a sample without a stack is given. */
+#define UNKNOWN_NAME "[unknown]"
+
+/* Hears how long work is going, many times a second. An error stops the work and is returned. */
+struct monitor {
+    struct error *(*tick)(void *context, const char *activity, uint64_t done, uint64_t total);
+    void *context;
+};
+
+struct query_options {
+    const struct filter *filter;
+    bool all_events; /* when the filter names no event: all of them, rather than the first */
+    bool no_inline;
+    struct debug_search search;
+    struct monitor monitor; /* may be zeroed */
+};
+
+struct query;
+
+/* `source`, and what `options` points to, must outlive the query. */
+MUST_CHECK struct error *query_new(struct source *source, const struct query_options *options,
+                                   struct query **out);
+void query_free(struct query *query);
+DEFINE_AUTO(query, query_free);
+
+/* What a view needs of the samples. Asking for less is faster. */
+enum query_needs {
+    NEED_TIMES = 1 << 0, /* without it, samples that differ only in time may come added up */
+    NEED_NAMES = 1 << 1, /* without it, stacks may come as they were captured */
+};
+
+/* Gives `sink` the samples that pass, in no particular order, and the losses. Their `event` is an
+ * index into query_info()'s events. A query can be scanned more than once. */
+MUST_CHECK struct error *query_scan(struct query *query, unsigned needs, struct sink *sink);
+
+/* The same, leaving out what came before `since_ns`. */
+MUST_CHECK struct error *query_scan_since(struct query *query, unsigned needs, int64_t since_ns,
+                                          struct sink *sink);
+
+/* The source's description, cut down to the chosen events and time. The totals are of the samples
+ * that passed in the latest scan. Its strings are the source's. */
+const struct profile_info *query_info(const struct query *query);
+
+/* How far the most successful sample of the latest scan got: why none passed, if none did. */
+enum verdict query_best_verdict(const struct query *query);
+
+/* What the samples' ids point into. It also holds entries of samples that did not pass. */
+struct catalog *query_catalog(const struct query *query);
+struct object_cache *query_objects(const struct query *query);
+const struct query_options *query_options(const struct query *query);
+
+/* Tells the monitor of work that a view does after the scan. */
+MUST_CHECK struct error *query_tick(const struct query *query, const char *activity, uint64_t done,
+                                    uint64_t total);

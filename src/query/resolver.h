@@ -1,0 +1,16 @@
+/* Adds to a stack what was left out at capture: lines, inlined calls, and the names that only a
+ * debug file has. A frame that no file describes stays as it is. */
+#pragma once
+
+#include "query/object_files.h"
+
+struct resolver;
+
+/* `catalog` and `objects` must outlive the resolver. With `no_inline`, inlined calls are not added,
+ * and those that a stack has already are dropped. */
+struct resolver *resolver_new(struct catalog *catalog, struct object_cache *objects,
+                              bool no_inline);
+void resolver_free(struct resolver *resolver);
+
+/* The fuller stack, in the same catalog. Each frame and each stack node is worked on only once. */
+stack_id resolver_resolve(struct resolver *resolver, stack_id stack);

@@ -1,0 +1,160 @@
+#include "query/timeline.h"
+
+#include <stdio.h>
+#include <time.h>
+
+#define MINUTE_NS (60 * NS_PER_SECOND)
+#define HOUR_NS (60 * MINUTE_NS)
+#define DAY_NS (24 * HOUR_NS)
+
+/* Times are wide here, so that no recording's claims can overflow the rounding. */
+typedef __int128 wide_ns;
+
+struct histogram {
+    struct sink sink;
+    wide_ns start_ns;
+    int64_t interval_ns;
+    VECTOR(uint64_t) weights;
+    int64_t first_ns, last_ns; /* the time to cover; grows if a sample is outside */
+    bool overflowed;
+};
+
+static wide_ns round_down(wide_ns time_ns, int64_t step_ns)
+{
+    return time_ns - (time_ns % step_ns + step_ns) % step_ns;
+}
+
+static int64_t next_round_interval(int64_t interval_ns)
+{
+    static const int64_t round[] = {
+        2 * NS_PER_MS,
+        5 * NS_PER_MS,
+        10 * NS_PER_MS,
+        20 * NS_PER_MS,
+        50 * NS_PER_MS,
+        100 * NS_PER_MS,
+        200 * NS_PER_MS,
+        500 * NS_PER_MS,
+        NS_PER_SECOND,
+        2 * NS_PER_SECOND,
+        5 * NS_PER_SECOND,
+        10 * NS_PER_SECOND,
+        30 * NS_PER_SECOND,
+        MINUTE_NS,
+        2 * MINUTE_NS,
+        5 * MINUTE_NS,
+        10 * MINUTE_NS,
+        30 * MINUTE_NS,
+        HOUR_NS,
+        2 * HOUR_NS,
+        6 * HOUR_NS,
+        12 * HOUR_NS,
+        DAY_NS,
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(round); i++)
+        if (round[i] > interval_ns)
+            return round[i];
+    return 2 * interval_ns;
+}
+
+static int64_t zone_offset_ns(int64_t realtime_ns)
+{
+    time_t seconds = realtime_ns / NS_PER_SECOND;
+    struct tm local;
+
+    return localtime_r(&seconds, &local) ? local.tm_gmtoff * NS_PER_SECOND : 0;
+}
+
+static void lay_out(struct histogram *histogram, size_t max_intervals)
+{
+    wide_ns offset_ns = zone_offset_ns(histogram->first_ns);
+    wide_ns span_ns = (wide_ns)histogram->last_ns - histogram->first_ns;
+
+    for (int64_t interval_ns = NS_PER_MS;; interval_ns = next_round_interval(interval_ns)) {
+        wide_ns start_ns = round_down(histogram->first_ns + offset_ns, interval_ns) - offset_ns;
+        wide_ns count = (histogram->last_ns - start_ns) / interval_ns + 1;
+
+        /* The last two tests stop at a span across midnight, and at one of centuries. */
+        if (count <= max_intervals || interval_ns > MAX(span_ns, DAY_NS) ||
+            interval_ns > INT64_MAX / 2) {
+            histogram->start_ns = start_ns;
+            histogram->interval_ns = interval_ns;
+            histogram->overflowed = false;
+            histogram->weights.count = 0;
+            vector_extend_to(&histogram->weights, (size_t)count);
+            return;
+        }
+    }
+}
+
+static struct error *add_samples(struct sink *sink, const struct sample *samples, size_t count)
+{
+    struct histogram *histogram = container_of(sink, struct histogram, sink);
+
+    for (const struct sample *sample = samples; sample < samples + count; sample++) {
+        wide_ns offset_ns = sample->time_ns - histogram->start_ns;
+        wide_ns index = offset_ns / histogram->interval_ns;
+
+        histogram->first_ns = MIN(histogram->first_ns, sample->time_ns);
+        histogram->last_ns = MAX(histogram->last_ns, sample->time_ns);
+        if (offset_ns >= 0 && index < histogram->weights.count)
+            histogram->weights.items[index] += sample->weight;
+        else
+            histogram->overflowed = true;
+    }
+    return NULL;
+}
+
+static void histogram_free(struct histogram *histogram)
+{
+    vector_free(&histogram->weights);
+}
+
+struct error *table_of_time(struct query *query, size_t max_intervals, struct table *out)
+{
+    const struct profile_info *info = query_info(query);
+    struct catalog *catalog = query_catalog(query);
+    SCOPED(histogram_free)
+    struct histogram histogram = {
+        .sink = {add_samples},
+        .first_ns = info->start_ns,
+        .last_ns = info->start_ns + MAX(info->duration_ns - 1, 0),
+    };
+
+    /* It takes another pass only if samples lie outside the time that the source claims. */
+    do {
+        lay_out(&histogram, MIN(max_intervals, MAX_INTERVALS));
+        TRY(query_scan(query, NEED_TIMES, &histogram.sink));
+    } while (histogram.overflowed);
+
+    *out = (struct table){.by = BY_TIME, .catalog = catalog, .interval_ns = histogram.interval_ns};
+    for (size_t i = 0; info->samples && i < histogram.weights.count; i++) {
+        int64_t start_ns = MAX(histogram.start_ns + (wide_ns)i * out->interval_ns, INT64_MIN);
+        struct timestamp name = rfc3339(start_ns, out->interval_ns < NS_PER_SECOND ? 3 : 0);
+
+        vector_push(&out->rows,
+                    (struct row){
+                        .name = catalog_string(catalog, catalog_add_string(catalog, name.text)),
+                        .self = histogram.weights.items[i],
+                        .total = histogram.weights.items[i],
+                        .start_ns = start_ns,
+                    });
+    }
+    table_sort(out);
+    return NULL;
+}
+
+struct timestamp rfc3339(int64_t realtime_ns, int decimals)
+{
+    wide_ns whole_ns = round_down(realtime_ns, NS_PER_SECOND);
+    time_t seconds = whole_ns / NS_PER_SECOND;
+    struct timestamp out = {0};
+    struct tm utc;
+
+    gmtime_r(&seconds, &utc);
+    size_t length = strftime(out.text, sizeof(out.text), "%Y-%m-%dT%H:%M:%S", &utc);
+    snprintf(out.text + length, sizeof(out.text) - length, ".%09d", (int)(realtime_ns - whole_ns));
+    memcpy(out.text + length + (decimals ? 1 + decimals : 0), "Z", 2);
+    return out;
+}
