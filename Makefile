@@ -1,0 +1,51 @@
+# A thin front for CMake and Ninja. Everything that is built goes under build/.
+#
+#   make          build build/perch
+#   make demo     profile a real program and print where its time went
+#   make test     unit tests under sanitizers, then system tests
+#   make bench    measure Perch beside perf; BENCH="pause python" picks some
+#   make lint     formatting, static analysis, and -Werror builds with gcc and clang
+#   make format   reformat the C sources
+#   make clean
+#
+# demo, test, bench and lint first install the Debian packages that they lack.
+
+PYTHON := /usr/bin/python3
+# Debian keeps bpftool where an ordinary user's PATH does not reach.
+export PATH := $(PATH):/usr/sbin
+export PYTHONDONTWRITEBYTECODE := 1
+export PERCH := $(CURDIR)/build/perch
+
+.PHONY: all demo test unit-test system-test bench lint format clean
+.NOTPARALLEL:
+
+all:
+	@scripts/build build
+
+demo: packages-demo all
+	build/perch record -o build/demo.perch -- $(PYTHON) scripts/workload.py 3
+	build/perch report -i build/demo.perch
+
+test: unit-test system-test
+
+unit-test: packages-test
+	@scripts/build build/sanitize -DPERCH_TESTS=ON -DPERCH_SANITIZE=ON
+	ctest --test-dir build/sanitize --output-on-failure --no-tests=error --parallel $$(nproc)
+
+system-test: packages-test all
+	$(PYTHON) -m unittest discover -v -s tests/system
+
+bench: packages-bench all
+	$(PYTHON) -m bench $(BENCH)
+
+lint: packages-lint
+	@scripts/lint
+
+format:
+	@scripts/lint reformat
+
+clean:
+	rm -rf build
+
+packages-%:
+	@scripts/install-packages build $*
