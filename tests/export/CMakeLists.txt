@@ -1,0 +1,1 @@
+perch_test(export export ../query/memory_source.c)

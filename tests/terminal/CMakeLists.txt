@@ -1,0 +1,2 @@
+perch_test(terminal text)
+perch_test(terminal views ../query/memory_source.c)
