@@ -76,7 +76,7 @@ static bool print_cpp(struct demangle_component *tree, struct buffer *text)
 
     if (setjmp(output.too_long))
         return false;
-    return cplus_demangle_print_callback(DMGL_RET_DROP, tree, append_piece, &output);
+    return cplus_demangle_print_callback(DMGL_NO_OPTS, tree, append_piece, &output);
 }
 
 static bool demangle_cpp(const char *mangled, struct buffer *text)

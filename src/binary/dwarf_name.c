@@ -107,6 +107,13 @@ static void append_scope(struct buffer *out, Dwarf_Die *scope, const char *funct
     buffer_append_text(out, "::");
 }
 
+static void append_each_scope(struct buffer *out, Dwarf_Die *scopes, size_t count,
+                              const char *function)
+{
+    for (size_t i = 0; i < count; i++)
+        append_scope(out, &scopes[i], function);
+}
+
 static void append_scopes(struct buffer *out, Dwarf_Die *function, const char *name)
 {
     Dwarf_Die declaration = declaration_of(*function);
@@ -117,8 +124,15 @@ static void append_scopes(struct buffer *out, Dwarf_Die *function, const char *n
     if (count && dwarf_tag(&ancestors[count - 1]) == DW_TAG_namespace &&
         dwarf_hasattr(&declaration, DW_AT_external))
         return;
-    for (size_t i = 0; i < count; i++)
-        append_scope(out, &ancestors[i], name);
+
+    /* The body of a function, with its local types, lies outside the scopes that declare it. */
+    if (count && dwarf_tag(&ancestors[0]) == DW_TAG_subprogram) {
+        Dwarf_Die host = declaration_of(ancestors[0]);
+        Dwarf_Die outer[MAX_NESTING];
+
+        append_each_scope(out, outer, find_ancestors(&host, outer), "");
+    }
+    append_each_scope(out, ancestors, count, name);
 }
 
 void dwarf_function_name(Dwarf_Die *function, int language, struct buffer *out)
@@ -131,7 +145,8 @@ void dwarf_function_name(Dwarf_Die *function, int language, struct buffer *out)
     }
 
     /* GCC gives no mangled name to a function that is local to its file. */
-    const char *name = inherited_string(function, DW_AT_name);
+    const char *name =
+        inherited_string(function, DW_AT_name) ?: inherited_string(function, DW_AT_linkage_name);
     out->size = 0;
     if (name && has_scoped_names(language))
         append_scopes(out, function, name);

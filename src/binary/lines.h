@@ -14,10 +14,14 @@ void lines_free(struct lines *lines);
 DEFINE_AUTO(lines, lines_free);
 
 struct source_location {
-    const char *function; /* as function_name() gives it, or NULL */
+    const char *function; /* as function_name() gives it, or NULL; see below */
     const char *file;     /* with its compilation directory, or NULL */
     uint32_t line;        /* or 0 */
 };
+
+/* Where DWARF has no mangled name, as for GCC's lambdas and file-local templates, `function` is put
+ * together from its scopes and can be spelt differently from the symbol. A C function has its name
+ * in the source, which is not always the alias that it is exported as. */
 
 /* The deepest chain of inlined calls that is reported. */
 #define MAX_INLINE_DEPTH 64

@@ -21,6 +21,7 @@ static const char *const names[][2] = {
     {"_ZNSs6appendEPKc@@GLIBCXX_3.4", "std::string::append"},
     {"_Znwm@plt", "operator new@plt"},
     {"_Z3maxIiET_S0_S0_", "max<int>"},
+    {"_Z4callIPFbiEEvT_", "call<bool (*)(int)>"},
     {"_ZN12_GLOBAL__N_14TillD2Ev", "(anonymous namespace)::Till::~Till"},
     {"_ZZ4mainENKUliE_clEi", "main::{lambda(int)#1}::operator()"},
     {"_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write"},

@@ -160,7 +160,7 @@ static void assert_has_function(const char *description, const char *function)
         fail_msg("no %s in%s", function, description);
 }
 
-static void check_cpp(const char *fixture)
+static void check_cpp(const char *fixture, const char *lambda)
 {
     AUTO(binary) struct binary *binary = open_fixture(fixture);
     AUTO(symbols) struct symbols *symbols = symbols_load(binary, NULL);
@@ -179,13 +179,14 @@ static void check_cpp(const char *fixture)
     assert_int_equal(count, 5);
     assert_has_function(inlined, "shop::(anonymous namespace)::Till::open");
     assert_has_function(inlined, "shop::Basket<long>::Basket");
+    assert_has_function(inlined, lambda);
     assert_has_function(local, "run()::Local::work");
 }
 
 TEST(inlined_cpp_functions_are_named_as_their_symbols_are)
 {
-    check_cpp("gcc-cpp");
-    check_cpp("clang-cpp");
+    check_cpp("gcc-cpp", "shop::restock::{lambda}::operator()");
+    check_cpp("clang-cpp", "shop::restock()::{lambda()#1}::operator()");
 }
 
 TEST(rust_names_have_their_paths_and_no_hashes)
