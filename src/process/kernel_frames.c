@@ -1,0 +1,185 @@
+#include "process/kernel_frames.h"
+
+#include <elf.h>
+#include <xxhash.h>
+
+#include "base/file.h"
+#include "base/map.h"
+#include "binary/demangle.h"
+#include "clock/anchor.h"
+#include "process/kallsyms.h"
+
+#define MODULE_CHECK_INTERVAL_NS (100 * NS_PER_MS)
+
+/* Remembered with each frame id, above its 32 bits. */
+#define ENDS_USER_STACK ((uint64_t)1 << 32)
+#define IS_INTERRUPT_ENTRY ((uint64_t)1 << 33)
+
+struct kernel_frames {
+    struct kallsyms symbols;
+    uint64_t module_list_hash;
+    int64_t modules_checked_ns;
+    struct map known;   /* by address, shifted over a bit for FRAME_RETURN */
+    struct map objects; /* by base address */
+    struct buffer name;
+};
+
+/* Of the modules' names and addresses; the use counts between them change all the time. */
+static uint64_t hash_module_list(void)
+{
+    SCOPED(buffer_free) struct buffer list = {0};
+    uint64_t hash = 0;
+    char *position;
+
+    error_free(file_read("/proc/modules", MIB, &list));
+    for (char *line = strtok_r(buffer_text(&list), "\n", &position); line;
+         line = strtok_r(NULL, "\n", &position)) {
+        const char *address = strstr(line, " 0x") ?: "";
+
+        hash = XXH3_64bits_withSeed(line, strcspn(line, " "), hash);
+        hash = XXH3_64bits_withSeed(address, strlen(address), hash);
+    }
+    return hash;
+}
+
+struct kernel_frames *kernel_frames_new(void)
+{
+    struct kernel_frames *kernel = NEW(struct kernel_frames);
+
+    kernel->module_list_hash = hash_module_list();
+    kallsyms_load(&kernel->symbols);
+    return kernel;
+}
+
+void kernel_frames_forget_ids(struct kernel_frames *kernel)
+{
+    map_free(&kernel->known);
+    map_free(&kernel->objects);
+}
+
+void kernel_frames_free(struct kernel_frames *kernel)
+{
+    if (!kernel)
+        return;
+    kernel_frames_forget_ids(kernel);
+    kallsyms_free(&kernel->symbols);
+    buffer_free(&kernel->name);
+    free(kernel);
+}
+
+bool kernel_frames_have_names(const struct kernel_frames *kernel)
+{
+    return kernel->symbols.entries.count > 0;
+}
+
+static void reload_if_modules_changed(struct kernel_frames *kernel)
+{
+    int64_t now_ns = monotonic_now_ns();
+    if (now_ns - kernel->modules_checked_ns < MODULE_CHECK_INTERVAL_NS)
+        return;
+    kernel->modules_checked_ns = now_ns;
+
+    uint64_t hash = hash_module_list();
+    if (hash == kernel->module_list_hash)
+        return;
+    kernel->module_list_hash = hash;
+    kernel_frames_forget_ids(kernel);
+    kallsyms_free(&kernel->symbols);
+    kallsyms_load(&kernel->symbols);
+}
+
+static string_id read_build_id(struct catalog *catalog, const char *notes_path)
+{
+    SCOPED(buffer_free) struct buffer notes = {0};
+    SCOPED(buffer_free) struct buffer hex = {0};
+
+    error_free(file_read(notes_path, MIB, &notes));
+    for (struct cursor in = cursor_over(buffer_bytes(&notes)); in.left && !hex.size;) {
+        Elf64_Nhdr note;
+
+        cursor_read(&in, &note, sizeof(note));
+        struct bytes owner = cursor_bytes(&in, ((uint64_t)note.n_namesz + 3) / 4 * 4);
+        struct bytes id = cursor_bytes(&in, note.n_descsz);
+        cursor_skip(&in, -note.n_descsz % 4);
+        if (note.n_type == NT_GNU_BUILD_ID && owner.size == 4 && memcmp(owner.data, "GNU", 4) == 0)
+            for (size_t i = 0; i < id.size; i++)
+                buffer_printf(&hex, "%02x", id.data[i]);
+    }
+    return catalog_add_string(catalog, buffer_text(&hex));
+}
+
+static object_id find_object(struct kernel_frames *kernel, struct catalog *catalog,
+                             const struct kernel_symbol *symbol)
+{
+    struct map_entry *known = map_insert(&kernel->objects, symbol->base);
+    if (known->number)
+        return known->number;
+
+    const char *module = symbol->module;
+    AUTO_FREE char *path = xasprintf("[%s]", *module ? module : "kernel");
+    AUTO_FREE char *notes = *module ? xasprintf("/sys/module/%s/notes/.note.gnu.build-id", module)
+                                    : xstrdup("/sys/kernel/notes");
+    struct object object = {.kind = *module ? OBJECT_MODULE : OBJECT_KERNEL};
+    object.path = catalog_add_string(catalog, path);
+    object.build_id = read_build_id(catalog, notes);
+    return known->number = catalog_add_object(catalog, object);
+}
+
+static uint64_t traits_of(const char *function)
+{
+    static const char *const without_user_stack[] = {
+        "do_exit", "bprm_execve", "load_elf_binary", "ret_from_fork", "ret_from_fork_asm",
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(without_user_stack); i++)
+        if (strcmp(function, without_user_stack[i]) == 0)
+            return ENDS_USER_STACK;
+    return strncmp(function, "asm_", 4) == 0 ? IS_INTERRUPT_ENTRY : 0;
+}
+
+static uint64_t name_address(struct kernel_frames *kernel, struct catalog *catalog,
+                             uint64_t address, bool is_return)
+{
+    struct frame frame = {.flags = is_return ? FRAME_RETURN : 0};
+    struct kernel_symbol symbol;
+    uint64_t traits = 0;
+
+    if (kallsyms_find(&kernel->symbols, address - is_return, &symbol)) {
+        traits = traits_of(function_name(symbol.name, &kernel->name));
+        frame.object = find_object(kernel, catalog, &symbol);
+        frame.address = address - symbol.base;
+    } else {
+        /* The address itself would give the kernel's layout away to whoever reads the profile. */
+        kernel->name.size = 0;
+        buffer_append_text(&kernel->name, "[unknown]");
+        frame.object = find_object(kernel, catalog, &(struct kernel_symbol){.module = ""});
+        frame.flags = FRAME_UNNAMED;
+    }
+    buffer_append_text(&kernel->name, "_[k]");
+    frame.function = catalog_add_string(catalog, buffer_text(&kernel->name));
+    return catalog_add_frame(catalog, frame) | traits;
+}
+
+bool kernel_frames_name(struct kernel_frames *kernel, struct catalog *catalog,
+                        const uint64_t *addresses, size_t count, frame_id *out)
+{
+    uint64_t all_traits = 0;
+    bool is_return = false;
+
+    for (size_t i = 0; i < count; i++) {
+        uint64_t key = addresses[i] << 1 | is_return;
+        const struct map_entry *known = map_find(&kernel->known, key);
+        uint64_t named = known ? known->number : 0;
+
+        if (unlikely(!known)) {
+            if (!kallsyms_is_core(&kernel->symbols, addresses[i]))
+                reload_if_modules_changed(kernel);
+            named = name_address(kernel, catalog, addresses[i], is_return);
+            map_insert(&kernel->known, key)->number = named;
+        }
+        out[i] = (frame_id)named;
+        all_traits |= named;
+        is_return = !(named & IS_INTERRUPT_ENTRY);
+    }
+    return all_traits & ENDS_USER_STACK;
+}

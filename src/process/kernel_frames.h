@@ -1,0 +1,21 @@
+/* Naming the kernel's part of a stack. */
+#pragma once
+
+#include "profile/catalog.h"
+
+struct kernel_frames;
+
+/* Reads the kernel's symbols, which takes tens of milliseconds: call it before sampling starts. */
+struct kernel_frames *kernel_frames_new(void);
+void kernel_frames_free(struct kernel_frames *kernel);
+
+/* False if the kernel hides its addresses from us. */
+bool kernel_frames_have_names(const struct kernel_frames *kernel);
+
+/* Turns addresses into frames, both leaf first. Returns whether the thread is being born, is in
+ * execve() or is dying, when it may have no user stack to speak of. */
+bool kernel_frames_name(struct kernel_frames *kernel, struct catalog *catalog,
+                        const uint64_t *addresses, size_t count, frame_id *out);
+
+/* For when the catalog is cleared. */
+void kernel_frames_forget_ids(struct kernel_frames *kernel);

@@ -1,0 +1,16 @@
+/* Opening the very file that a process mapped, when its path may by now lead somewhere else. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "process/procfs.h"
+#include "process/roots.h"
+
+/* The mapping's path without the kernel's " (deleted)". The caller frees it. */
+char *mapped_file_path(const struct mapping *mapping);
+
+/* Tries the path in the view `root`, the thread's own handles in /proc, and the path in the other
+ * views. Returns a descriptor and fills `status`, or returns -1 with errno set: ESTALE if the file
+ * was found, but has been rewritten since it was mapped. */
+int mapped_file_open(const struct roots *roots, root_id root, uint32_t tid,
+                     const struct mapping *mapping, struct stat *status);

@@ -1,0 +1,221 @@
+#include "process/namer.h"
+
+#include <inttypes.h>
+
+#include "base/file.h"
+#include "process/cgroups.h"
+#include "process/kernel_frames.h"
+
+struct namer {
+    struct processes *processes;
+    struct catalog *catalog;
+    uint32_t generation; /* of the catalog, when the remembered ids were made */
+    char *host;
+    struct unwinder *unwinder;
+    struct kernel_frames *kernel; /* or NULL */
+    struct cgroup_names cgroups;
+    struct buffer name;
+    struct unwound_frame frames[MAX_STACK_FRAMES];
+};
+
+struct namer *namer_new(struct processes *processes, struct catalog *catalog,
+                        struct namer_options options)
+{
+    struct namer *namer = NEW(struct namer);
+
+    namer->processes = processes;
+    namer->catalog = catalog;
+    namer->generation = catalog->generation;
+    namer->host = xstrdup(options.host);
+    namer->unwinder = unwinder_new();
+    namer->kernel = options.kernel ? kernel_frames_new() : NULL;
+    return namer;
+}
+
+void namer_free(struct namer *namer)
+{
+    if (!namer)
+        return;
+    buffer_free(&namer->name);
+    cgroup_names_free(&namer->cgroups);
+    kernel_frames_free(namer->kernel);
+    unwinder_free(namer->unwinder);
+    free(namer->host);
+    free(namer);
+}
+
+bool namer_can_name_kernel(const struct namer *namer)
+{
+    return !namer->kernel || kernel_frames_have_names(namer->kernel);
+}
+
+void namer_learn_cgroup(struct namer *namer, uint64_t id, const char *path)
+{
+    cgroup_names_learn(&namer->cgroups, id, path);
+}
+
+static label_id add_label(struct catalog *catalog, label_id rest, const char *key,
+                          const char *value)
+{
+    struct label label = {.next = rest};
+
+    if (!*value)
+        return rest;
+    label.key = catalog_add_string(catalog, key);
+    label.value = catalog_add_string(catalog, value);
+    return catalog_add_label(catalog, label);
+}
+
+static task_id name_task(struct namer *namer, struct process *process, const struct raw_sample *raw)
+{
+    struct thread *thread = process_find_thread(process, raw->tid);
+    if (likely(thread->task && thread->cgroup_id == raw->cgroup_id))
+        return thread->task;
+
+    struct catalog *catalog = namer->catalog;
+    const char *cgroup = cgroup_names_find(&namer->cgroups, raw->cgroup_id, raw->tid);
+    struct cgroup_owner owner = cgroup_owner_of(cgroup);
+    struct task task = {raw->pid, raw->tid};
+
+    task.comm = catalog_add_string(catalog, thread->comm);
+    task.process = catalog_add_string(catalog, process->comm);
+    task.cgroup = catalog_add_string(catalog, cgroup);
+    task.host = catalog_add_string(catalog, namer->host);
+    task.labels = add_label(catalog, task.labels, "pod", owner.pod);
+    task.labels = add_label(catalog, task.labels, "container", owner.container);
+    thread->cgroup_id = raw->cgroup_id;
+    return thread->task = catalog_add_task(catalog, task);
+}
+
+/* Without a `function`, the frame is called "FILE+0xADDRESS" after `file` and `start`. */
+struct frame_name {
+    const char *function;
+    const char *file;
+    uint64_t start;
+};
+
+static frame_id add_frame(struct namer *namer, struct object object, uint64_t address,
+                          bool is_return, struct frame_name name)
+{
+    struct frame frame = {address, .flags = is_return ? FRAME_RETURN : 0};
+
+    if (!name.function) {
+        namer->name.size = 0;
+        buffer_printf(&namer->name, "%s+0x%" PRIx64, name.file, name.start);
+        frame.flags |= FRAME_UNNAMED;
+    }
+    frame.object = catalog_add_object(namer->catalog, object);
+    frame.function = catalog_add_string(namer->catalog, name.function ?: buffer_text(&namer->name));
+    return catalog_add_frame(namer->catalog, frame);
+}
+
+static frame_id name_in_module(struct namer *namer, const struct code_region *region,
+                               uint64_t address, bool is_return)
+{
+    struct module *module = region->owner;
+    struct object object = {catalog_add_string(namer->catalog, module->path)};
+    struct frame_name name = {.file = path_base_name(module->path), .start = address};
+    struct symbol symbol;
+
+    if (region->table) {
+        object.kind = OBJECT_ELF;
+        object.build_id = catalog_add_string(namer->catalog, binary_id(module->binary));
+        if (module_find_symbol(module, address - is_return, &symbol))
+            name.function = symbol.name;
+        else
+            unwind_table_function_start(region->table, address - is_return, &name.start);
+    }
+    return add_frame(namer, object, address, is_return, name);
+}
+
+static frame_id name_generated(struct namer *namer, struct process *process,
+                               const struct unwound_frame *frame, int64_t time_ns)
+{
+    uint64_t address = frame->runtime_address;
+    struct frame_name name = {
+        processes_find_generated(namer->processes, process, address - frame->is_return, time_ns),
+        "[jit]",
+        address,
+    };
+    struct object object = {catalog_add_string(namer->catalog, jit_object_path(process->jit)),
+                            .kind = OBJECT_JIT};
+
+    return add_frame(namer, object, address, frame->is_return, name);
+}
+
+static inline frame_id name_frame(struct namer *namer, struct process *process,
+                                  const struct unwound_frame *frame, int64_t time_ns)
+{
+    const struct code_region *region = frame->region;
+
+    if (unlikely(!region))
+        return add_frame(namer, (struct object){catalog_add_string(namer->catalog, "[unknown]")},
+                         frame->runtime_address, false,
+                         (struct frame_name){NULL, "[unknown]", frame->runtime_address});
+    if (unlikely(!region->owner))
+        return name_generated(namer, process, frame, time_ns);
+
+    struct module *module = region->owner;
+    uint64_t address = frame->runtime_address - region->bias;
+    struct map_entry *known = map_insert(&module->frames, address << 1 | frame->is_return);
+    if (unlikely(!known->number))
+        known->number = name_in_module(namer, region, address, frame->is_return);
+    return known->number;
+}
+
+static struct unwind_result walk_user_stack(struct namer *namer, const struct process *process,
+                                            const struct raw_sample *raw)
+{
+    struct code_map map = address_space_code(&process->space);
+    uint64_t pc = raw->user.registers.value[REG_PC];
+
+    switch (raw->user_mode) {
+    case USER_NATIVE:
+        return unwind_stack(namer->unwinder, map, &raw->user, namer->frames,
+                            MAX_STACK_FRAMES - raw->kernel_count);
+    case USER_FOREIGN:
+        namer->frames[0] = (struct unwound_frame){pc, code_map_find(map, pc)};
+        return (struct unwind_result){1, UNWIND_LOST};
+    default:
+        return (struct unwind_result){0, raw->kernel_count ? UNWIND_WHOLE : UNWIND_LOST};
+    }
+}
+
+struct sample namer_name(struct namer *namer, const struct raw_sample *raw,
+                         struct unwind_result *walk)
+{
+    struct catalog *catalog = namer->catalog;
+    frame_id kernel_frames[MAX_KERNEL_FRAMES];
+    size_t kernel_count = namer->kernel ? raw->kernel_count : 0;
+
+    if (unlikely(namer->generation != catalog->generation)) {
+        namer->generation = catalog->generation;
+        processes_forget_ids(namer->processes);
+        if (namer->kernel)
+            kernel_frames_forget_ids(namer->kernel);
+    }
+
+    struct process *process = processes_find(namer->processes, raw->pid, raw->time_ns);
+    *walk = walk_user_stack(namer, process, raw);
+    if (kernel_count &&
+        kernel_frames_name(namer->kernel, catalog, raw->kernel_addresses, kernel_count,
+                           kernel_frames) &&
+        walk->end != UNWIND_WHOLE)
+        *walk = (struct unwind_result){0, UNWIND_WHOLE};
+
+    stack_id stack = walk->end == UNWIND_WHOLE ? 0 : catalog_truncated_root(catalog);
+    for (size_t i = walk->count; i--;)
+        stack = catalog_add_stack(catalog, stack,
+                                  name_frame(namer, process, &namer->frames[i], raw->time_ns));
+    for (size_t i = kernel_count; i--;)
+        stack = catalog_add_stack(catalog, stack, kernel_frames[i]);
+
+    return (struct sample){
+        .time_ns = raw->time_ns,
+        .weight = raw->weight,
+        .count = 1,
+        .stack = stack,
+        .task = name_task(namer, process, raw),
+        .event = raw->event,
+    };
+}

@@ -1,0 +1,27 @@
+/* From a raw sample to a sample: unwinding it, and naming its frames and its thread. */
+#pragma once
+
+#include "process/processes.h"
+#include "process/raw_sample.h"
+
+struct namer;
+
+struct namer_options {
+    const char *host;
+    bool kernel; /* samples will have kernel frames */
+};
+
+/* `processes` and `catalog` must outlive the result. The catalog may be cleared between samples. */
+struct namer *namer_new(struct processes *processes, struct catalog *catalog,
+                        struct namer_options options);
+void namer_free(struct namer *namer);
+DEFINE_AUTO(namer, namer_free);
+
+/* False if kernel frames were asked for, but the kernel hides its symbols. */
+bool namer_can_name_kernel(const struct namer *namer);
+
+void namer_learn_cgroup(struct namer *namer, uint64_t id, const char *path);
+
+/* `walk` tells the engine whether it copied enough of the stack, and how much was needed. */
+struct sample namer_name(struct namer *namer, const struct raw_sample *raw,
+                         struct unwind_result *walk);

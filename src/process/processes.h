@@ -1,0 +1,80 @@
+/* The processes and threads being sampled, and what each has mapped.
+ *
+ * The table has no history: it must be told what happened in time order, merged with the samples,
+ * and is then right for each sample as it comes. Times are monotonic. */
+#pragma once
+
+#include "process/address_space.h"
+#include "process/jit.h"
+
+struct thread {
+    char comm[COMM_SIZE];
+    bool has_exited;
+    /* The namer's memory of this thread. The table zeroes `task` when it no longer holds. */
+    task_id task;
+    uint64_t cgroup_id;
+};
+
+struct process {
+    uint32_t pid;
+    char comm[COMM_SIZE];
+    struct address_space space;
+    root_id root;
+    struct jit *jit; /* NULL until it has generated code */
+    struct map threads;
+    size_t live_threads;
+    int64_t started_ns; /* 0 if that was before we looked */
+    int64_t seen_ns;
+    bool is_stale; /* news of it may have been lost */
+};
+
+/* One thing that the kernel reports. */
+struct process_event {
+    enum {
+        PROCESS_FORK, /* a new process or thread */
+        PROCESS_EXEC,
+        PROCESS_RENAME,
+        PROCESS_MAP,
+        PROCESS_EXIT, /* of one thread */
+    } kind;
+    int64_t time_ns;
+    uint32_t pid;
+    uint32_t tid;
+    union {
+        struct {
+            uint32_t pid;
+            uint32_t tid;
+        } parent;
+        const char *comm;
+        struct mapping mapping;
+    };
+};
+
+struct processes;
+
+/* `notifier` must outlive the result. */
+struct processes *processes_new(const struct notifier *notifier);
+void processes_free(struct processes *processes);
+DEFINE_AUTO(processes, processes_free);
+
+void processes_apply(struct processes *processes, const struct process_event *event);
+
+/* These never fail: one that is new to the table is read from /proc, or else is left blank.
+ * The pointers last until the table is next told anything. */
+struct process *processes_find(struct processes *processes, uint32_t pid, int64_t time_ns);
+struct thread *process_find_thread(struct process *process, uint32_t tid);
+
+/* The name of generated code in a process, or NULL; afterwards `process->jit` is there. */
+const char *processes_find_generated(struct processes *processes, struct process *process,
+                                     uint64_t address, int64_t time_ns);
+
+/* Events were lost: each process is read from /proc again when it is next needed. */
+void processes_mistrust(struct processes *processes);
+
+/* Forgets the dead, and passes on late names. Call it every few seconds, and with `is_last` once at
+ * the end. `now_ns` is how far the events have been told. */
+MUST_CHECK struct error *processes_tidy(struct processes *processes, int64_t now_ns, bool is_last,
+                                        struct sink *sink);
+
+/* For when the catalog is cleared: forgets every id that the namer left in threads and modules. */
+void processes_forget_ids(struct processes *processes);
