@@ -1,0 +1,187 @@
+#include "capture/bpf_sampler.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "capture/bpf_record.h"
+#include "profile/sample.h"
+#include "sampler.skel.h"
+
+#define INITIAL_PID_NAMESPACE 0xEFFFFFFC
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
+#define MIN_STACK_BOUND (8 * KIB)
+/* How many samples show how deep a process's fibers go. */
+#define SAMPLES_TO_LEARN_FROM 4096
+#define MAX_LEARNERS 1024
+
+/* What has been seen of one process's stacks of unknown extent. */
+union fiber_depth {
+    struct {
+        uint32_t deepest; /* bytes */
+        uint32_t samples;
+    };
+    uint64_t number;
+};
+
+struct bpf_sampler {
+    struct sampler_bpf *programs[MAX_EVENTS];
+    struct sampler_bpf *first; /* whose ring and bounds the others use */
+    struct ring_buffer *ring;
+    struct bpf_assembler assembler;
+    struct map fiber_depths; /* by pid */
+    bpf_sample_handler *handler;
+    void *context;
+};
+
+static struct error *explain_refusal(int code)
+{
+    if (code == EPERM || code == EACCES)
+        return error_with_code(error_new(geteuid() ? "BPF needs root" : "BPF is not allowed here"),
+                               code);
+    if (access(KERNEL_BTF, R_OK) < 0)
+        return error_with_code(error_new("the kernel has no BTF (%s)", KERNEL_BTF), code);
+    errno = code;
+    return error_from_errno("cannot load the BPF program");
+}
+
+static uint32_t own_pid_namespace(void)
+{
+    struct stat namespace;
+
+    if (stat("/proc/self/ns/pid", &namespace) < 0 || namespace.st_ino == INITIAL_PID_NAMESPACE)
+        return 0;
+    return namespace.st_ino;
+}
+
+static struct error *load_program(struct bpf_sampler *sampler, size_t event, unsigned ring_shift)
+{
+    struct sampler_bpf *program = sampler_bpf__open(), *first = sampler->first;
+    if (!program)
+        return explain_refusal(errno);
+
+    sampler->programs[event] = program;
+    program->rodata->event_index = event;
+    program->rodata->pid_namespace = own_pid_namespace();
+    program->rodata->wakeup_shift = ring_shift - 3;
+
+    int result = bpf_map__set_max_entries(program->maps.ring, 1U << ring_shift);
+    if (first)
+        result = bpf_map__reuse_fd(program->maps.ring, bpf_map__fd(first->maps.ring))
+                     ?: bpf_map__reuse_fd(program->maps.stack_bounds,
+                                          bpf_map__fd(first->maps.stack_bounds));
+    result = result ?: sampler_bpf__load(program);
+    if (result)
+        return explain_refusal(-result);
+    sampler->first = first ?: program;
+    return NULL;
+}
+
+static void set_stack_bound(struct bpf_sampler *sampler, uint32_t pid, uint64_t deepest)
+{
+    uint32_t bound = MIN(MAX(2 * deepest, MIN_STACK_BOUND), WIRE_MAX_STACK_BYTES);
+
+    bpf_map__update_elem(sampler->first->maps.stack_bounds, &pid, sizeof(pid), &bound,
+                         sizeof(bound), BPF_ANY);
+}
+
+/* The bound starts generous. It grows at once when it cuts a stack short, and otherwise settles at
+ * twice the deepest that was seen. */
+static void learn_stack_bound(struct bpf_sampler *sampler, const struct raw_sample *sample,
+                              struct unwind_result walk)
+{
+    if (sampler->fiber_depths.count >= MAX_LEARNERS)
+        map_free(&sampler->fiber_depths);
+
+    struct map_entry *slot = map_insert(&sampler->fiber_depths, sample->pid);
+    union fiber_depth seen = {.number = slot->number};
+    uint64_t depth = walk.last_sp - sample->user.registers.value[REG_SP];
+    bool was_cut = walk.end == UNWIND_OUT_OF_STACK;
+
+    if (depth > WIRE_MAX_STACK_BYTES)
+        depth = 0; /* the walk went on to another stack */
+    if (was_cut)
+        depth = MAX(2 * depth, 2 * WIRE_DEFAULT_STACK_BOUND);
+
+    bool is_deeper = depth > seen.deepest;
+    seen.deepest = MAX(seen.deepest, depth);
+    seen.samples += seen.samples <= SAMPLES_TO_LEARN_FROM;
+    if (seen.samples == SAMPLES_TO_LEARN_FROM ||
+        (is_deeper &&
+         (seen.samples > SAMPLES_TO_LEARN_FROM || 2 * depth > WIRE_DEFAULT_STACK_BOUND)))
+        set_stack_bound(sampler, sample->pid, seen.deepest);
+    slot->number = seen.number;
+}
+
+static int take_record(void *context, void *record, size_t size)
+{
+    struct bpf_sampler *sampler = context;
+    struct unwind_result walk = {0};
+    struct bpf_sample sample;
+
+    if (!bpf_assembler_add(&sampler->assembler, (struct bytes){record, size}, &sample))
+        return 0;
+
+    bool go_on = sampler->handler(sampler->context, &sample.raw, &walk);
+    if (unlikely(sample.is_bounded) && walk.count)
+        learn_stack_bound(sampler, &sample.raw, walk);
+    return go_on ? 0 : -EINTR;
+}
+
+struct error *bpf_sampler_new(uint32_t events, size_t cpu_count, struct bpf_sampler **out)
+{
+    AUTO(bpf_sampler) struct bpf_sampler *sampler = NEW(struct bpf_sampler);
+    unsigned ring_shift = cpu_count <= 16 ? 23 : cpu_count <= 64 ? 24 : 25;
+
+    if (!getenv("PERCH_BPF_LOG"))
+        libbpf_set_print(NULL);
+    for (size_t event = 0; event < MAX_EVENTS; event++)
+        if (events & 1U << event)
+            TRY(load_program(sampler, event, ring_shift));
+
+    sampler->ring = ring_buffer__new(bpf_sampler_ring_fd(sampler), take_record, sampler, NULL);
+    if (!sampler->ring)
+        return error_from_errno("cannot map the BPF ring");
+    *out = TAKE(sampler);
+    return NULL;
+}
+
+void bpf_sampler_free(struct bpf_sampler *sampler)
+{
+    if (!sampler)
+        return;
+    ring_buffer__free(sampler->ring);
+    for (size_t event = 0; event < MAX_EVENTS; event++)
+        sampler_bpf__destroy(sampler->programs[event]);
+    bpf_assembler_free(&sampler->assembler);
+    map_free(&sampler->fiber_depths);
+    free(sampler);
+}
+
+int bpf_sampler_program_fd(const struct bpf_sampler *sampler, size_t event)
+{
+    return bpf_program__fd(sampler->programs[event]->progs.take_sample);
+}
+
+int bpf_sampler_ring_fd(const struct bpf_sampler *sampler)
+{
+    return sampler->first ? bpf_map__fd(sampler->first->maps.ring) : -1;
+}
+
+bool bpf_sampler_drain(struct bpf_sampler *sampler, bpf_sample_handler *handler, void *context)
+{
+    sampler->handler = handler;
+    sampler->context = context;
+    return ring_buffer__consume(sampler->ring) >= 0;
+}
+
+uint64_t bpf_sampler_lost(const struct bpf_sampler *sampler)
+{
+    uint64_t lost = 0;
+
+    for (size_t event = 0; event < MAX_EVENTS; event++)
+        if (sampler->programs[event])
+            lost += __atomic_load_n(&sampler->programs[event]->bss->lost_samples, __ATOMIC_RELAXED);
+    return lost;
+}

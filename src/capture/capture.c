@@ -1,0 +1,281 @@
+#include "capture/capture.h"
+
+#include <sys/utsname.h>
+
+#include "capture/stack_sizer.h"
+#include "process/namer.h"
+
+/* The longest that samples wait in the kernel. It also bounds the error in dating a perf map. */
+#define DRAIN_INTERVAL_NS (100 * NS_PER_MS)
+/* After being woken by news, let more of it gather. An exec brings a dozen records. */
+#define NEWS_PAUSE_NS (2 * NS_PER_MS)
+#define MAX_CATALOG_BYTES (4 * MIB)
+#define BATCH_SIZE 256
+#define MAX_NOTES 16
+
+struct capture {
+    struct catalog *catalog;
+    const struct notifier *user;
+    struct notifier noter; /* tells the user, and keeps a note for the profile */
+    struct profile_info notes;
+    size_t notes_sent;
+    struct utsname machine;
+
+    struct engine engine;
+    struct processes *processes;
+    struct namer *namer;
+    struct stack_sizer sizer;
+    bool has_small_stacks;
+    poll_list polls;
+
+    struct sink *sink;
+    struct error *failure; /* the sink's, on its way out of a callback */
+    struct sample batch[BATCH_SIZE];
+    size_t batch_count;
+    uint64_t lost;
+
+    int64_t refreshed_ns; /* the rings hold nothing older that we have not seen */
+    int64_t give_way_ns;  /* when a drain that cannot keep up returns anyway */
+    int64_t next_news_ns, next_flush_ns, next_anchor_ns;
+};
+
+static void take_note(void *context, const char *line)
+{
+    struct capture *capture = context;
+    size_t before = capture->notes.notes.count;
+
+    if (before < MAX_NOTES)
+        profile_info_add_note(&capture->notes, line);
+    if (capture->notes.notes.count > before)
+        notify(capture->user, "%s", line);
+}
+
+struct error *capture_open(const struct engine_options *options, const struct target *target,
+                           struct catalog *catalog, const struct notifier *notifier,
+                           struct capture **out)
+{
+    AUTO(capture) struct capture *capture = NEW(struct capture);
+
+    capture->catalog = catalog;
+    capture->user = notifier;
+    capture->noter = (struct notifier){take_note, capture};
+    capture->processes = processes_new(&capture->noter);
+    uname(&capture->machine);
+    TRY(engine_open(&capture->engine, options, target, capture->processes, notifier));
+
+    struct namer_options naming = {capture->machine.nodename, capture->engine.plan.access.kernel};
+    capture->namer = namer_new(capture->processes, catalog, naming);
+    if (!namer_can_name_kernel(capture->namer))
+        notify(&capture->noter, "kernel frames have no names: kernel.kptr_restrict hides them");
+    *out = TAKE(capture);
+    return NULL;
+}
+
+void capture_free(struct capture *capture)
+{
+    if (!capture)
+        return;
+    engine_close(&capture->engine);
+    namer_free(capture->namer);
+    processes_free(capture->processes);
+    profile_info_free(&capture->notes);
+    vector_free(&capture->polls);
+    error_free(capture->failure);
+    free(capture);
+}
+
+void capture_describe(const struct capture *capture, struct profile_info *info)
+{
+    const struct engine *engine = &capture->engine;
+
+    info->engine = xstrdup(engine->bpf ? "bpf" : "perf");
+    info->host = xstrdup(capture->machine.nodename);
+    info->kernel_release = xstrdup(capture->machine.release);
+    info->kernel = engine->plan.access.kernel;
+    info->event_count = engine->event_count;
+    for (size_t i = 0; i < engine->event_count; i++)
+        info->events[i] =
+            (struct event_info){xstrdup(engine->events[i].name), xstrdup(engine->events[i].unit)};
+    if (!info->kernel)
+        profile_info_add_note(info, "time in the kernel is left out: sampling it needs root");
+}
+
+static struct error *send_anchor(struct capture *capture)
+{
+    struct mark mark = {MARK_ANCHOR, .anchor = clock_anchor_now()};
+
+    capture->next_anchor_ns = mark.anchor.monotonic_ns + ANCHOR_INTERVAL_NS;
+    return sink_mark(capture->sink, &mark);
+}
+
+struct error *capture_start(struct capture *capture, struct sink *sink)
+{
+    capture->sink = sink;
+    capture->next_flush_ns = monotonic_now_ns() + CAPTURE_FLUSH_INTERVAL_NS;
+    TRY(send_anchor(capture));
+    if (!capture->engine.plan.starts_on_exec)
+        perf_set_switch(capture->engine.perf, SAMPLING_ON);
+    return NULL;
+}
+
+static struct error *send_batch(struct capture *capture)
+{
+    size_t count = capture->batch_count;
+
+    capture->batch_count = 0;
+    TRY(sink_add(capture->sink, capture->batch, count));
+    if (catalog_bytes(capture->catalog) > MAX_CATALOG_BYTES) {
+        TRY(sink_flush(capture->sink, capture->refreshed_ns));
+        catalog_clear(capture->catalog);
+    }
+    return NULL;
+}
+
+static struct error *take_sample(struct capture *capture, const struct raw_sample *raw,
+                                 struct unwind_result *walk)
+{
+    capture->batch[capture->batch_count++] = namer_name(capture->namer, raw, walk);
+    return capture->batch_count == BATCH_SIZE ? send_batch(capture) : NULL;
+}
+
+static struct error *take_perf_records(struct capture *capture, int64_t until_ns)
+{
+    for (const struct perf_record *record;
+         (record = perf_set_next(capture->engine.perf, until_ns));) {
+        struct unwind_result walk;
+
+        switch (record->kind) {
+        case RECORD_SAMPLE:
+            TRY(take_sample(capture, &record->sample, &walk));
+            stack_sizer_observe(&capture->sizer, record->stack.address, walk);
+            break;
+        case RECORD_PROCESS:
+            processes_apply(capture->processes, &record->process);
+            if (record->process.kind == PROCESS_EXEC)
+                stack_sizer_restart(&capture->sizer);
+            break;
+        case RECORD_CGROUP:
+            namer_learn_cgroup(capture->namer, record->cgroup.id, record->cgroup.path);
+            break;
+        case RECORD_LOST:
+            processes_mistrust(capture->processes);
+            notify(&capture->noter, "some news of processes was lost, so names may be missing");
+            break;
+        case RECORD_THROTTLED:
+            notify(&capture->noter, "the kernel held back samples (perf_event_max_sample_rate)");
+            break;
+        case RECORD_IGNORED:
+            break;
+        }
+    }
+    return NULL;
+}
+
+static void refresh(struct capture *capture)
+{
+    capture->refreshed_ns = monotonic_now_ns();
+    perf_set_refresh(capture->engine.perf);
+}
+
+/* The BPF ring sets the pace; before each of its samples, the perf rings catch up. */
+static bool take_bpf_sample(void *context, const struct raw_sample *raw, struct unwind_result *walk)
+{
+    struct capture *capture = context;
+
+    if (raw->time_ns > capture->refreshed_ns)
+        refresh(capture);
+    capture->failure = take_perf_records(capture, raw->time_ns) ?: take_sample(capture, raw, walk);
+    if (!capture->failure && raw->time_ns < capture->give_way_ns)
+        return true;
+    capture->refreshed_ns = raw->time_ns;
+    return false;
+}
+
+static struct error *drain(struct capture *capture)
+{
+    refresh(capture);
+    capture->give_way_ns = capture->refreshed_ns + DRAIN_INTERVAL_NS;
+    if (capture->engine.bpf)
+        bpf_sampler_drain(capture->engine.bpf, take_bpf_sample, capture);
+    TRY(TAKE(capture->failure));
+    TRY(take_perf_records(capture, capture->refreshed_ns));
+    return send_batch(capture);
+}
+
+static struct error *send_losses(struct capture *capture, bool is_last)
+{
+    const struct engine *engine = &capture->engine;
+    uint64_t lost =
+        perf_set_lost(engine->perf, is_last) + (engine->bpf ? bpf_sampler_lost(engine->bpf) : 0);
+    struct mark mark = {MARK_LOSS, .loss = {capture->refreshed_ns, lost - capture->lost}};
+
+    capture->lost = lost;
+    return mark.loss.samples ? sink_mark(capture->sink, &mark) : NULL;
+}
+
+static struct error *flush(struct capture *capture, bool is_last)
+{
+    const __auto_type notes = &capture->notes.notes;
+
+    capture->next_flush_ns = capture->refreshed_ns + CAPTURE_FLUSH_INTERVAL_NS;
+    TRY(processes_tidy(capture->processes, capture->refreshed_ns, is_last, capture->sink));
+    for (; capture->notes_sent < notes->count; capture->notes_sent++)
+        TRY(sink_mark(capture->sink,
+                      &(struct mark){MARK_NOTE, .note = notes->items[capture->notes_sent]}));
+    if (capture->refreshed_ns >= capture->next_anchor_ns)
+        TRY(send_anchor(capture));
+    return sink_flush(capture->sink, capture->refreshed_ns);
+}
+
+static void wait_for_work(struct capture *capture, int wake_fd, int64_t deadline_ns)
+{
+    struct engine *engine = &capture->engine;
+    poll_list *polls = &capture->polls;
+    int64_t now_ns = monotonic_now_ns();
+    bool with_news = now_ns >= capture->next_news_ns;
+
+    polls->count = 0;
+    perf_set_add_polls(engine->perf, with_news, polls);
+    vector_push(polls, (struct pollfd){wake_fd, POLLIN});
+    if (engine->bpf)
+        vector_push(polls, (struct pollfd){bpf_sampler_ring_fd(engine->bpf), POLLIN});
+
+    deadline_ns = MIN(deadline_ns, with_news ? now_ns + DRAIN_INTERVAL_NS : capture->next_news_ns);
+    struct timespec timeout = {.tv_nsec = MAX(deadline_ns, now_ns) - now_ns};
+    if (ppoll(polls->items, polls->count, &timeout, NULL) > 0 &&
+        perf_set_polled(engine->perf, polls->items))
+        capture->next_news_ns = monotonic_now_ns() + NEWS_PAUSE_NS;
+}
+
+static void adapt_stack_size(struct capture *capture)
+{
+    const struct perf_set_plan *plan = &capture->engine.plan;
+    bool small = plan->has_small_stacks &&
+                 stack_sizer_decide(&capture->sizer, capture->refreshed_ns, plan->sample_ring_size);
+
+    if (small != capture->has_small_stacks)
+        perf_set_switch(capture->engine.perf, small ? SAMPLING_SMALL_STACKS : SAMPLING_ON);
+    capture->has_small_stacks = small;
+}
+
+struct error *capture_step(struct capture *capture, int wake_fd, int64_t deadline_ns)
+{
+    wait_for_work(capture, wake_fd, deadline_ns);
+    TRY(drain(capture));
+    TRY(send_losses(capture, false));
+    adapt_stack_size(capture);
+    return capture->refreshed_ns >= capture->next_flush_ns ? flush(capture, false) : NULL;
+}
+
+bool capture_is_deserted(const struct capture *capture)
+{
+    return perf_set_is_deserted(capture->engine.perf);
+}
+
+struct error *capture_stop(struct capture *capture)
+{
+    perf_set_switch(capture->engine.perf, SAMPLING_OFF);
+    TRY(drain(capture));
+    TRY(send_losses(capture, true));
+    return flush(capture, true);
+}

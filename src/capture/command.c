@@ -1,0 +1,86 @@
+#include "capture/command.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#define STATUS_CANNOT_RUN 126
+#define STATUS_NOT_FOUND 127
+
+_Noreturn static void run_child(char *const *argv, int gate_fd)
+{
+    char go;
+
+    if (TEMP_FAILURE_RETRY(read(gate_fd, &go, 1)) == 1) {
+        execvp(argv[0], argv);
+
+        int code = errno;
+        send(gate_fd, &code, sizeof(code), MSG_NOSIGNAL);
+        _exit(code == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN);
+    }
+    _exit(STATUS_CANNOT_RUN);
+}
+
+struct error *command_prepare(char *const *argv, struct command *out)
+{
+    int gate[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) < 0)
+        return error_from_errno("cannot start %s", argv[0]);
+
+    AUTO_CLOSE int ours = gate[0];
+    AUTO_CLOSE int theirs = gate[1];
+    pid_t pid = fork();
+    if (pid < 0)
+        return error_from_errno("cannot start %s", argv[0]);
+    if (pid == 0) {
+        close(ours);
+        run_child(argv, theirs);
+    }
+    *out = (struct command){argv[0], pid, TAKE_FD(ours)};
+    return NULL;
+}
+
+static bool reap(struct command *command, int options)
+{
+    int status;
+
+    if (command->pid && TEMP_FAILURE_RETRY(waitpid(command->pid, &status, options)) > 0) {
+        command->pid = 0;
+        command->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    }
+    return !command->pid;
+}
+
+struct error *command_release(struct command *command)
+{
+    AUTO_CLOSE int gate = TAKE_FD(command->gate_fd);
+    int code;
+
+    /* A successful exec closes the child's end without a word. */
+    if (send(gate, "", 1, MSG_NOSIGNAL) != 1 ||
+        TEMP_FAILURE_RETRY(read(gate, &code, sizeof(code))) != sizeof(code))
+        return NULL;
+
+    reap(command, 0);
+    command->could_not_exec = true;
+    if (code == ENOENT)
+        return error_with_hint(error_new("cannot run %s: command not found", command->name),
+                               "check its spelling and your PATH");
+    errno = code;
+    return error_with_hint(error_from_errno("cannot run %s", command->name),
+                           "check that it is an executable file");
+}
+
+bool command_has_ended(struct command *command)
+{
+    return reap(command, WNOHANG);
+}
+
+void command_abandon(struct command *command)
+{
+    if (command->pid && command->gate_fd >= 0) {
+        close(TAKE_FD(command->gate_fd));
+        reap(command, 0);
+    }
+}

@@ -1,0 +1,27 @@
+/* Running a command that is to be profiled from its first instruction. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+struct command {
+    const char *name;
+    pid_t pid;   /* 0 once it has been waited for */
+    int gate_fd; /* -1 once it has been released */
+    int status;  /* as a shell would give it */
+    bool could_not_exec;
+};
+
+/* Forks a child that waits. Call it before changing signals or limits, which the command inherits.
+ * `argv` must outlive it. */
+MUST_CHECK struct error *command_prepare(char *const *argv, struct command *out);
+
+/* Lets the child exec. If it cannot, `status` is 126 or 127. */
+MUST_CHECK struct error *command_release(struct command *command);
+
+/* Whether it has ended; `status` is then set. */
+bool command_has_ended(struct command *command);
+
+/* Ends a child that was never released. One that is running is left alone. */
+void command_abandon(struct command *command);

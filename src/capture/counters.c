@@ -1,0 +1,109 @@
+#include "capture/counters.h"
+
+#include <perfmon/pfmlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+#define SOFTWARE(id) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##id
+#define HARDWARE(id) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##id
+#define READ_MISSES(cache) \
+    PERF_TYPE_HW_CACHE, PERF_COUNT_HW_CACHE_##cache | PERF_COUNT_HW_CACHE_RESULT_MISS << 16
+
+const struct generic_event generic_events[] = {
+    {"cpu", "cpu-clock", SOFTWARE(CPU_CLOCK), "time on a CPU (the default)"},
+    {"task-clock", NULL, SOFTWARE(TASK_CLOCK), "the same, by each thread's own clock"},
+    {"page-faults", "faults", SOFTWARE(PAGE_FAULTS), "page faults of any kind"},
+    {"minor-faults", NULL, SOFTWARE(PAGE_FAULTS_MIN), "page faults served from memory"},
+    {"major-faults", NULL, SOFTWARE(PAGE_FAULTS_MAJ), "page faults that waited for a disk"},
+    {"context-switches", "cs", SOFTWARE(CONTEXT_SWITCHES), "a thread leaves its CPU", true},
+    {"cpu-migrations", "migrations", SOFTWARE(CPU_MIGRATIONS), "a thread changes CPU", true},
+    {"alignment-faults", NULL, SOFTWARE(ALIGNMENT_FAULTS), "unaligned accesses that trapped"},
+    {"emulation-faults", NULL, SOFTWARE(EMULATION_FAULTS), "instructions that were emulated"},
+    {"cycles", "cpu-cycles", HARDWARE(CPU_CYCLES), "core clock cycles"},
+    {"ref-cycles", NULL, HARDWARE(REF_CPU_CYCLES), "cycles at the nominal frequency"},
+    {"instructions", NULL, HARDWARE(INSTRUCTIONS), "instructions retired"},
+    {"branches", "branch-instructions", HARDWARE(BRANCH_INSTRUCTIONS), "branches retired"},
+    {"branch-misses", NULL, HARDWARE(BRANCH_MISSES), "branches mispredicted"},
+    {"cache-references", NULL, HARDWARE(CACHE_REFERENCES), "accesses to the last-level cache"},
+    {"cache-misses", NULL, HARDWARE(CACHE_MISSES), "misses in the last-level cache"},
+    {"L1-dcache-load-misses", NULL, READ_MISSES(L1D), "loads that missed the first-level cache"},
+    {"L1-icache-load-misses", NULL, READ_MISSES(L1I), "fetches that missed the first-level cache"},
+    {"dTLB-load-misses", NULL, READ_MISSES(DTLB), "loads that missed the TLB"},
+    {"iTLB-load-misses", NULL, READ_MISSES(ITLB), "fetches that missed the TLB"},
+    {0},
+};
+
+const struct generic_event *generic_event_find(const char *name)
+{
+    for (const struct generic_event *event = generic_events; event->name; event++)
+        if (strcasecmp(name, event->name) == 0 ||
+            (event->alias && strcasecmp(name, event->alias) == 0))
+            return event;
+    return NULL;
+}
+
+/* pfm_perf_encode_arg_t. Its header brings its own copy of the kernel's, which clashes with ours.
+ */
+struct pfm_perf_encoding {
+    struct perf_event_attr *attr;
+    char **full_name;
+    size_t size;
+    int index, cpu, flags, padding;
+};
+
+bool cpu_event_encode(const char *name, struct perf_event_attr *attr)
+{
+    struct perf_event_attr encoded = {.size = sizeof(encoded)};
+    struct pfm_perf_encoding encoding = {&encoded, .size = sizeof(encoding)};
+
+    if (pfm_initialize() != PFM_SUCCESS ||
+        pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &encoding) !=
+            PFM_SUCCESS)
+        return false;
+
+    attr->type = encoded.type;
+    attr->config = encoded.config;
+    attr->config1 = encoded.config1;
+    attr->config2 = encoded.config2;
+    attr->exclude_user = encoded.exclude_user;
+    attr->exclude_kernel |= encoded.exclude_kernel;
+    return true;
+}
+
+static void list_event(int index, event_visitor *visit, void *context)
+{
+    pfm_event_info_t event = {.size = sizeof(event)};
+    bool has_masks = false;
+
+    if (pfm_get_event_info(index, PFM_OS_NONE, &event) != PFM_SUCCESS)
+        return;
+    for (int i = 0; i < event.nattrs; i++) {
+        pfm_event_attr_info_t mask = {.size = sizeof(mask)};
+
+        if (pfm_get_event_attr_info(index, i, PFM_OS_NONE, &mask) == PFM_SUCCESS &&
+            mask.type == PFM_ATTR_UMASK) {
+            AUTO_FREE char *name = xasprintf("%s.%s", event.name, mask.name);
+
+            visit(context, name, mask.desc);
+            has_masks = true;
+        }
+    }
+    if (!has_masks)
+        visit(context, event.name, event.desc);
+}
+
+void cpu_events_list(event_visitor *visit, void *context)
+{
+    if (pfm_initialize() != PFM_SUCCESS)
+        return;
+    for (pfm_pmu_t id = PFM_PMU_NONE; id < PFM_PMU_MAX; id++) {
+        pfm_pmu_info_t pmu = {.size = sizeof(pmu)};
+
+        if (pfm_get_pmu_info(id, &pmu) != PFM_SUCCESS || !pmu.is_present ||
+            pmu.type != PFM_PMU_TYPE_CORE)
+            continue;
+        for (int index = pmu.first_event; index != -1; index = pfm_get_event_next(index))
+            list_event(index, visit, context);
+    }
+}

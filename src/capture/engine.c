@@ -1,0 +1,99 @@
+#include "capture/engine.h"
+
+#include <errno.h>
+
+#include "base/buffer.h"
+#include "capture/attach.h"
+
+static struct error *resolve_events(struct engine *engine, const struct engine_options *options)
+{
+    for (size_t i = 0; i < options->event_count; i++) {
+        struct event *event = &engine->events[i];
+
+        TRY(event_resolve(&options->events[i], options->frequency, &engine->plan.access,
+                          &engine->tracing, event));
+        engine->event_count++;
+        for (size_t earlier = 0; earlier < i; earlier++)
+            if (strcmp(engine->events[earlier].name, event->name) == 0)
+                return error_with_hint(error_new("two events are called %s", event->name),
+                                       "give one of them another name with label=NAME");
+    }
+    return NULL;
+}
+
+/* A program on a tracepoint would run for every process on the machine, whatever the target. So
+ * tracepoints go through the perf rings under either engine. */
+static uint32_t events_for_bpf(const struct engine *engine)
+{
+    uint32_t events = 0;
+
+    for (size_t i = 0; i < engine->event_count; i++)
+        if (engine->events[i].attr.type != PERF_TYPE_TRACEPOINT)
+            events |= 1U << i;
+    return events;
+}
+
+static struct error *attach_events(struct engine *engine, uint32_t bpf_events,
+                                   const struct target *target, struct processes *processes)
+{
+    engine->plan.event_count = engine->event_count;
+    for (size_t i = 0; i < engine->event_count; i++)
+        engine->plan.events[i] = (struct perf_set_event){
+            engine->events[i].attr,
+            bpf_events & 1U << i ? bpf_sampler_program_fd(engine->bpf, i) : -1,
+        };
+    return attach(target, &engine->plan, processes, &engine->perf);
+}
+
+static void say_what_is_lacking(const struct engine *engine, const struct error *no_bpf,
+                                const struct notifier *notifier)
+{
+    SCOPED(buffer_free) struct buffer line = {0};
+
+    if (no_bpf)
+        buffer_printf(&line, "; using the perf engine: %s", no_bpf->message);
+    if (plan_is_cramped(&engine->plan))
+        buffer_printf(&line, "; using smaller buffers (%d KiB): little locked memory (ulimit -l)",
+                      (int)(engine->plan.sample_ring_size / KIB));
+    if (line.size)
+        notify(notifier, "%s", buffer_text(&line) + 2);
+}
+
+struct error *engine_open(struct engine *engine, const struct engine_options *options,
+                          const struct target *target, struct processes *processes,
+                          const struct notifier *notifier)
+{
+    AUTO(error) struct error *no_bpf = NULL;
+
+    TRY(perf_access_probe(&engine->plan.access));
+    TRY(resolve_events(engine, options));
+
+    uint32_t bpf_events = options->engine == ENGINE_PERF ? 0 : events_for_bpf(engine);
+    if (bpf_events)
+        no_bpf = bpf_sampler_new(bpf_events, perf_cpu_count(), &engine->bpf);
+    if (engine->bpf) {
+        no_bpf = attach_events(engine, bpf_events, target, processes);
+        if (no_bpf && no_bpf->code != EMFILE)
+            return TAKE(no_bpf);
+    }
+    if (no_bpf && options->engine == ENGINE_BPF)
+        return no_bpf->hint ? TAKE(no_bpf)
+                            : error_with_hint(TAKE(no_bpf), "leave out --engine, or use 'perf'");
+
+    if (!engine->perf) {
+        bpf_sampler_free(TAKE(engine->bpf));
+        TRY(attach_events(engine, 0, target, processes));
+    }
+    say_what_is_lacking(engine, no_bpf, notifier);
+    return NULL;
+}
+
+void engine_close(struct engine *engine)
+{
+    perf_set_free(engine->perf);
+    bpf_sampler_free(engine->bpf);
+    tracing_close(engine->tracing);
+    for (size_t i = 0; i < engine->event_count; i++)
+        free(engine->events[i].name);
+    *engine = (struct engine){0};
+}

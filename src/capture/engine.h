@@ -1,0 +1,38 @@
+/* Setting up the kernel's side of a capture: the events, the engine that delivers their samples,
+ * and the fallbacks between engines. */
+#pragma once
+
+#include "capture/bpf_sampler.h"
+#include "capture/event.h"
+#include "capture/perf_set.h"
+#include "capture/target.h"
+
+enum engine_choice {
+    ENGINE_AUTO,
+    ENGINE_BPF,
+    ENGINE_PERF,
+};
+
+struct engine_options {
+    enum engine_choice engine;
+    unsigned frequency; /* samples a second on each CPU; at most MAX_FREQUENCY */
+    const struct event_spec *events;
+    size_t event_count; /* from 1 to MAX_EVENTS */
+};
+
+/* A zeroed one is closed. */
+struct engine {
+    struct event events[MAX_EVENTS];
+    size_t event_count;
+    struct tracing *tracing; /* or NULL */
+    struct bpf_sampler *bpf; /* NULL under the perf engine */
+    struct perf_set_plan plan;
+    struct perf_set *perf;
+};
+
+/* Attaches to the target, as attach() describes. `notifier` gets one line if it had to settle for
+ * less than the best. The engine must be closed even if this fails. */
+MUST_CHECK struct error *engine_open(struct engine *engine, const struct engine_options *options,
+                                     const struct target *target, struct processes *processes,
+                                     const struct notifier *notifier);
+void engine_close(struct engine *engine);

@@ -1,0 +1,140 @@
+#include "capture/event.h"
+
+#include <errno.h>
+
+#include "base/file.h"
+#include "capture/call_site.h"
+#include "profile/info.h"
+
+#define CALL_PREFIX "call:"
+
+static struct error *need_tracing(struct tracing **tracing)
+{
+    return *tracing ? NULL : tracing_open(tracing);
+}
+
+static struct error *look_up_call(const char *place, struct tracing **tracing,
+                                  struct perf_event_attr *attr)
+{
+    AUTO_CLOSE int fd = -1;
+    uint64_t file_offset, config;
+
+    TRY(call_site_find(place, &fd, &file_offset));
+    TRY(need_tracing(tracing));
+    TRY(tracing_add_probe(*tracing, fd, file_offset, &config));
+    attr->type = PERF_TYPE_TRACEPOINT;
+    attr->config = config;
+    return NULL;
+}
+
+static struct error *look_up(const char *name, struct tracing **tracing,
+                             struct perf_event_attr *attr)
+{
+    const struct generic_event *generic = generic_event_find(name);
+    if (generic) {
+        /* The kernel would accept it, and then report nothing. */
+        if (generic->only_in_kernel && attr->exclude_kernel)
+            return error_with_hint(error_new("it happens in the kernel, which we may not sample"),
+                                   "run as root");
+        attr->type = generic->type;
+        attr->config = generic->config;
+        return NULL;
+    }
+    if (strncasecmp(name, CALL_PREFIX, strlen(CALL_PREFIX)) == 0)
+        return look_up_call(name + strlen(CALL_PREFIX), tracing, attr);
+
+    /* Both a tracepoint and a CPU's event can have a colon in its name. */
+    AUTO(error) struct error *no_tracing = strchr(name, ':') ? need_tracing(tracing) : NULL;
+    uint64_t config;
+    if (*tracing && tracing_find(*tracing, name, &config)) {
+        attr->type = PERF_TYPE_TRACEPOINT;
+        attr->config = config;
+        return NULL;
+    }
+    if (cpu_event_encode(name, attr))
+        return NULL;
+    if (no_tracing)
+        return TAKE(no_tracing);
+    return error_with_hint(
+        error_new("unknown event"), "'perch events' lists those there are%s",
+        perf_has_hardware_counters() ? "" : "; this machine has no hardware counters");
+}
+
+static bool counts_time(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_SOFTWARE &&
+           (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+static struct error *set_rate(const struct event_spec *spec, unsigned frequency,
+                              struct perf_event_attr *attr)
+{
+    const uint64_t min_period_ns = NS_PER_SECOND / MAX_FREQUENCY;
+
+    if (spec->sample_rate) {
+        if (counts_time(attr) && spec->sample_rate < min_period_ns)
+            return error_with_hint(
+                error_new("that is more than %d samples a second", MAX_FREQUENCY),
+                "its sample_rate is in nanoseconds, and at least %d", (int)min_period_ns);
+        attr->sample_period = spec->sample_rate;
+    } else if (counts_time(attr)) {
+        attr->sample_period = NS_PER_SECOND * spec->sample_ratio / frequency;
+    } else if (attr->type == PERF_TYPE_TRACEPOINT) {
+        attr->sample_period = spec->sample_ratio;
+    } else {
+        /* The kernel lowers this limit by itself when its interrupts run long. */
+        uint64_t limit = file_read_number("/proc/sys/kernel/perf_event_max_sample_rate", frequency);
+
+        attr->freq = 1;
+        attr->sample_freq = MAX(MIN(frequency / spec->sample_ratio, limit), (uint64_t)1);
+    }
+    return NULL;
+}
+
+static struct error *check_opens(const struct event_spec *spec, struct perf_event_attr *attr)
+{
+    bool is_hardware = attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT;
+
+    /* Software events have no skid to speak of. Of the hardware's levels, take the best. */
+    for (attr->precise_ip = spec->precise && is_hardware ? 3 : 0;; attr->precise_ip--) {
+        if (perf_event_can_open(attr))
+            return NULL;
+        if (attr->precise_ip <= 1)
+            break;
+    }
+
+    int code = errno;
+    if (code == EACCES || code == EPERM)
+        return error_with_hint(error_from_errno("cannot open it"), "run as root");
+    if (is_hardware && !perf_has_hardware_counters())
+        return error_with_hint(error_new("this machine has no hardware counters"),
+                               "most virtual machines hide them; the event 'cpu' needs none");
+    errno = code;
+    return error_with_hint(error_from_errno("the kernel cannot sample it"),
+                           attr->precise_ip ? "try it without 'precise'"
+                                            : "'perch events' lists those there are");
+}
+
+struct error *event_resolve(const struct event_spec *spec, unsigned frequency,
+                            const struct perf_access *access, struct tracing **tracing,
+                            struct event *out)
+{
+    struct perf_event_attr attr = {.exclude_kernel = !access->kernel};
+    struct error *error = look_up(spec->name, tracing, &attr)
+                              ?: set_rate(spec, frequency, &attr) ?: check_opens(spec, &attr);
+    if (error)
+        return error_wrap(error, "event %s", spec->name);
+
+    /* An idle CPU is not using time. A counter stops by itself, and some refuse the flag. */
+    attr.exclude_idle = counts_time(&attr);
+
+    const struct generic_event *generic = generic_event_find(spec->name);
+    *out = (struct event){
+        .name = xstrdup(spec->label
+                            ?: generic ? generic->name
+                                       : spec->name),
+        .unit = counts_time(&attr) ? UNIT_NANOSECONDS : UNIT_COUNT,
+        .attr = attr,
+    };
+    return NULL;
+}

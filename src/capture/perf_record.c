@@ -1,0 +1,154 @@
+#include "capture/perf_record.h"
+
+#include <sys/sysmacros.h>
+
+/* The registers of PERF_REGISTER_MASK, in the order that they are written. */
+static const uint8_t register_order[REGISTER_COUNT] = {
+    REG_AX, REG_BX, REG_CX, REG_DX, REG_SI, REG_DI, REG_FP, REG_SP, REG_PC,
+    REG_8,  REG_9,  REG_10, REG_11, REG_12, REG_13, REG_14, REG_15,
+};
+
+uint64_t perf_record_sample_id(struct bytes record)
+{
+    struct cursor in = cursor_over(record);
+    struct perf_event_header header;
+
+    cursor_read(&in, &header, sizeof(header));
+    return header.type == PERF_RECORD_SAMPLE ? cursor_u64(&in) : 0;
+}
+
+static void read_kernel_frames(struct cursor *in, struct raw_sample *sample)
+{
+    uint64_t count = cursor_u64(in);
+    struct cursor chain = cursor_take(in, count <= in->left / 8 ? count * 8 : UINT64_MAX);
+
+    if (cursor_u64(&chain) == PERF_CONTEXT_KERNEL) {
+        sample->kernel_addresses = (const uint64_t *)chain.next;
+        sample->kernel_count = MIN(chain.left / 8, (size_t)MAX_KERNEL_FRAMES);
+    }
+}
+
+static void read_user_state(struct cursor *in, struct raw_sample *sample, struct stack_piece *stack)
+{
+    struct registers *registers = &sample->user.registers;
+    uint64_t abi = cursor_u64(in);
+
+    if (abi != PERF_SAMPLE_REGS_ABI_NONE) {
+        for (size_t i = 0; i < REGISTER_COUNT; i++)
+            registers->value[register_order[i]] = cursor_u64(in);
+        registers->known = ALL_REGISTERS;
+        sample->user_mode = abi == PERF_SAMPLE_REGS_ABI_64 ? USER_NATIVE : USER_FOREIGN;
+    }
+
+    /* The room for the stack is fixed; how much of it was filled comes after. */
+    *stack = (struct stack_piece){registers->value[REG_SP], cursor_bytes(in, cursor_u64(in))};
+    if (stack->bytes.size) {
+        uint64_t filled = cursor_u64(in);
+
+        stack->bytes.size = MIN(stack->bytes.size, filled);
+    }
+    sample->user.stack = (struct stack_copy){stack, 1};
+}
+
+static void read_sample(struct cursor *in, uint64_t sample_type, struct perf_record *out)
+{
+    struct raw_sample *sample = &out->sample;
+
+    *sample = (struct raw_sample){0};
+    cursor_skip(in, 8); /* the id */
+    sample->pid = cursor_u32(in);
+    sample->tid = cursor_u32(in);
+    if (sample->pid == UINT32_MAX || sample->tid == UINT32_MAX)
+        sample->pid = sample->tid = 0; /* so far into exiting that it has no ids left */
+    sample->time_ns = (int64_t)cursor_u64(in);
+    if (sample_type & PERF_SAMPLE_PERIOD)
+        sample->weight = cursor_u64(in);
+    if (sample_type & PERF_SAMPLE_CALLCHAIN)
+        read_kernel_frames(in, sample);
+    read_user_state(in, sample, &out->stack);
+    if (sample_type & PERF_SAMPLE_CGROUP)
+        sample->cgroup_id = cursor_u64(in);
+}
+
+static void read_mapping(struct cursor *in, struct process_event *event)
+{
+    struct mapping *mapping = &event->mapping;
+
+    event->kind = PROCESS_MAP;
+    mapping->time_ns = event->time_ns;
+    mapping->start = cursor_u64(in);
+    mapping->size = cursor_u64(in);
+    mapping->file_offset = cursor_u64(in);
+    uint32_t major = cursor_u32(in);
+    mapping->device = makedev(major, cursor_u32(in));
+    mapping->inode = cursor_u64(in);
+    mapping->inode_generation = cursor_u64(in);
+    cursor_skip(in, 8); /* protection and flags */
+    mapping->path = cursor_string(in);
+}
+
+static void read_process_event(struct cursor *in, struct perf_event_header header,
+                               struct process_event *event)
+{
+    event->pid = cursor_u32(in);
+    if (header.type == PERF_RECORD_FORK || header.type == PERF_RECORD_EXIT) {
+        event->kind = header.type == PERF_RECORD_FORK ? PROCESS_FORK : PROCESS_EXIT;
+        event->parent.pid = cursor_u32(in);
+        event->tid = cursor_u32(in);
+        event->parent.tid = cursor_u32(in);
+        return;
+    }
+
+    event->tid = cursor_u32(in);
+    if (header.type == PERF_RECORD_MMAP2) {
+        read_mapping(in, event);
+    } else {
+        event->kind = header.misc & PERF_RECORD_MISC_COMM_EXEC ? PROCESS_EXEC : PROCESS_RENAME;
+        event->comm = cursor_string(in);
+    }
+}
+
+void perf_record_decode(struct bytes record, uint64_t sample_type, struct perf_record *out)
+{
+    struct cursor in = cursor_over(record);
+    struct perf_event_header header;
+
+    cursor_read(&in, &header, sizeof(header));
+    switch (header.type) {
+    case PERF_RECORD_SAMPLE:
+        out->kind = RECORD_SAMPLE;
+        read_sample(&in, sample_type, out);
+        break;
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT:
+    case PERF_RECORD_COMM:
+    case PERF_RECORD_MMAP2: {
+        struct cursor trailer = cursor_at(record, record.size - 16);
+
+        out->process = (struct process_event){.time_ns = (int64_t)cursor_u64(&trailer)};
+        read_process_event(&in, header, &out->process);
+        /* Pid 0 is the idle task, and every task outside our PID namespace. */
+        out->kind = out->process.pid ? RECORD_PROCESS : RECORD_IGNORED;
+        break;
+    }
+    case PERF_RECORD_CGROUP:
+        out->kind = RECORD_CGROUP;
+        out->cgroup.id = cursor_u64(&in);
+        out->cgroup.path = cursor_string(&in);
+        break;
+    case PERF_RECORD_LOST:
+        cursor_skip(&in, 8); /* the id */
+        /* fall through */
+    case PERF_RECORD_LOST_SAMPLES:
+        out->kind = RECORD_LOST;
+        out->lost = cursor_u64(&in);
+        break;
+    case PERF_RECORD_THROTTLE:
+        out->kind = RECORD_THROTTLED;
+        break;
+    default:
+        out->kind = RECORD_IGNORED;
+    }
+    if (cursor_failed(&in))
+        out->kind = RECORD_IGNORED;
+}

@@ -1,0 +1,376 @@
+#include "capture/perf_set.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <time.h>
+
+#include "base/file.h"
+#include "capture/perf_ring.h"
+
+#define MAX_CPUS 8192
+
+/* One kind of event, which is opened for each thread or CPU. */
+struct stream {
+    struct perf_event_attr attr;
+    enum {
+        TO_NEWS_RING,
+        TO_SAMPLE_RING,
+        TO_BPF
+    } output;
+    int bpf_program_fd;
+    uint8_t event;
+    bool has_twin; /* with the other stack size */
+    bool is_small;
+    VECTOR(int) fds;
+};
+
+struct channel {
+    struct perf_ring ring;
+    int64_t next_ns;
+    /* The events that write to it. Any can be polled, until its threads have all exited. */
+    VECTOR(int) fds;
+    size_t polled;
+};
+
+struct perf_set {
+    struct perf_set_plan plan;
+    id_list cpus;
+    struct stream streams[2 * MAX_EVENTS + 1];
+    size_t stream_count;
+    struct map stream_of_id;
+    struct channel *channels; /* each CPU's news, and then each CPU's samples */
+    struct channel *reading;  /* whose oldest record was last handed out */
+    int64_t earliest_ns;      /* no record is older */
+    uint64_t lost;
+    struct buffer scratch;
+    struct perf_record record;
+};
+
+/* The file reads like "0-3,8,10-11". */
+static void list_online_cpus(id_list *out)
+{
+    SCOPED(buffer_free) struct buffer ranges = {0};
+
+    if (!succeeded(file_read("/sys/devices/system/cpu/online", 64 * KIB, &ranges)))
+        buffer_printf(&ranges, "0-%ld", sysconf(_SC_NPROCESSORS_ONLN) - 1);
+    for (char *next = buffer_text(&ranges);; next++) {
+        uint32_t first = strtoul(next, &next, 10);
+        uint32_t last = *next == '-' ? strtoul(next + 1, &next, 10) : first;
+
+        for (uint32_t cpu = first; cpu <= last && cpu < MAX_CPUS; cpu++)
+            vector_push(out, cpu);
+        if (*next != ',')
+            return;
+    }
+}
+
+size_t perf_cpu_count(void)
+{
+    AUTO_FREE id_list cpus = {0};
+
+    list_online_cpus(&cpus);
+    return cpus.count;
+}
+
+static struct stream *add_stream(struct perf_set *set, struct perf_event_attr attr)
+{
+    struct stream *stream = &set->streams[set->stream_count++];
+
+    attr.disabled = 1;
+    attr.enable_on_exec = set->plan.starts_on_exec;
+    attr.sample_type = PERF_RECORD_FIELDS;
+    attr.sample_id_all = 1;
+    attr.use_clockid = 1;
+    attr.clockid = CLOCK_MONOTONIC;
+    attr.watermark = 1;
+    stream->attr = attr;
+    return stream;
+}
+
+static void add_sample_streams(struct perf_set *set, uint8_t event)
+{
+    const struct perf_set_plan *plan = &set->plan;
+    struct stream *stream = add_stream(set, plan->events[event].attr);
+    struct perf_event_attr *attr = &stream->attr;
+
+    stream->event = event;
+    stream->bpf_program_fd = plan->events[event].bpf_program_fd;
+    if (stream->bpf_program_fd >= 0) {
+        stream->output = TO_BPF;
+        /* The kernel insists on this for a precise event whose program asks for the stack. */
+        if (attr->precise_ip) {
+            attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+            attr->exclude_callchain_user = 0;
+        }
+        return;
+    }
+
+    stream->output = TO_SAMPLE_RING;
+    /* Asked for the period, a software event with a fixed one would sample every occurrence. */
+    attr->sample_type |= PERF_STACK_FIELDS | (attr->freq ? PERF_SAMPLE_PERIOD : 0) |
+                         (plan->access.kernel ? PERF_SAMPLE_CALLCHAIN : 0) |
+                         (plan->access.cgroup_ids ? PERF_SAMPLE_CGROUP : 0);
+    attr->exclude_callchain_user = 1;
+    attr->sample_regs_user = PERF_REGISTER_MASK;
+    attr->sample_stack_user = MIN((size_t)LARGE_STACK_BYTES, plan->sample_ring_size / 4);
+    attr->read_format = plan->access.counts_lost ? PERF_FORMAT_LOST : 0;
+    attr->wakeup_watermark = plan->sample_ring_size / 8;
+
+    /* To switch an event that counts every occurrence would miss some, or count them twice. */
+    if (plan->has_small_stacks && attr->type != PERF_TYPE_TRACEPOINT) {
+        struct stream *twin = &set->streams[set->stream_count++];
+
+        stream->has_twin = true;
+        *twin = *stream;
+        twin->is_small = true;
+        twin->attr.sample_stack_user = MIN((uint32_t)SMALL_STACK_BYTES, attr->sample_stack_user);
+        twin->attr.enable_on_exec = 0;
+    }
+}
+
+struct perf_set *perf_set_new(const struct perf_set_plan *plan)
+{
+    struct perf_set *set = NEW(struct perf_set);
+
+    set->plan = *plan;
+    list_online_cpus(&set->cpus);
+    set->channels = xcalloc(2 * set->cpus.count, sizeof(*set->channels));
+    for (size_t event = 0; event < plan->event_count; event++)
+        add_sample_streams(set, event);
+
+    /* Last, so that a thread whose birth is reported has inherited all the others. A file has to be
+     * opened before its process dies or it is replaced, so any news wakes the reader. */
+    struct perf_event_attr news = {
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_DUMMY,
+        .exclude_kernel = 1,
+        .task = 1,
+        .comm = 1,
+        .comm_exec = 1,
+        .mmap = 1,
+        .mmap2 = 1,
+        .cgroup = plan->access.cgroup_ids,
+        .wakeup_watermark = 1,
+    };
+    add_stream(set, news)->attr.disabled = plan->starts_on_exec;
+    return set;
+}
+
+void perf_set_free(struct perf_set *set)
+{
+    if (!set)
+        return;
+    for (size_t i = 0; i < 2 * set->cpus.count; i++) {
+        perf_ring_unmap(&set->channels[i].ring);
+        vector_free(&set->channels[i].fds);
+    }
+    for (size_t i = 0; i < set->stream_count; i++) {
+        vector_for_each (fd, &set->streams[i].fds)
+            close(*fd);
+        vector_free(&set->streams[i].fds);
+    }
+    free(set->channels);
+    vector_free(&set->cpus);
+    map_free(&set->stream_of_id);
+    buffer_free(&set->scratch);
+    free(set);
+}
+
+static struct error *connect_to_ring(struct perf_set *set, struct stream *stream, int fd,
+                                     size_t cpu_index)
+{
+    bool is_news = stream->output == TO_NEWS_RING;
+    struct channel *channel = &set->channels[(is_news ? 0 : set->cpus.count) + cpu_index];
+    uint64_t id;
+
+    if (channel->fds.count) {
+        if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, channel->fds.items[0]) < 0)
+            return error_from_errno("cannot share a perf buffer");
+    } else if (!perf_ring_map(&channel->ring, fd,
+                              is_news ? set->plan.news_ring_size : set->plan.sample_ring_size)) {
+        int code = errno == EPERM ? ENOMEM : errno;
+
+        return error_with_code(error_from_errno("cannot map a perf buffer"), code);
+    }
+    vector_push(&channel->fds, fd);
+
+    if (ioctl(fd, PERF_EVENT_IOC_ID, &id) < 0)
+        return error_from_errno("cannot identify a perf event");
+    map_insert(&set->stream_of_id, id)->pointer = stream;
+    return NULL;
+}
+
+/* perf_event_open()'s idea of whom to watch. */
+struct place {
+    pid_t pid;
+    unsigned long flags;
+    bool is_thread;
+};
+
+static struct error *open_stream(struct perf_set *set, struct stream *stream, struct place place)
+{
+    /* An inherited event that has a ring must stay on one CPU. */
+    bool on_any_cpu = place.is_thread && stream->output == TO_BPF;
+
+    stream->attr.inherit = place.is_thread;
+    for (size_t i = 0; i < (on_any_cpu ? 1 : set->cpus.count); i++) {
+        int cpu = on_any_cpu ? -1 : (int)set->cpus.items[i];
+        int fd = perf_event_open(&stream->attr, place.pid, cpu, place.flags);
+
+        if (fd < 0)
+            return error_from_errno("perf_event_open");
+        vector_push(&stream->fds, fd);
+        if (stream->output != TO_BPF)
+            TRY(connect_to_ring(set, stream, fd, i));
+        else if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, stream->bpf_program_fd) < 0)
+            return error_from_errno("cannot attach the BPF program");
+    }
+    return NULL;
+}
+
+static struct error *open_streams(struct perf_set *set, struct place place)
+{
+    for (size_t i = 0; i < set->stream_count; i++)
+        TRY(open_stream(set, &set->streams[i], place));
+    return NULL;
+}
+
+struct error *perf_set_add_thread(struct perf_set *set, uint32_t tid)
+{
+    return open_streams(set, (struct place){tid, .is_thread = true});
+}
+
+struct error *perf_set_add_cgroup(struct perf_set *set, int directory_fd)
+{
+    return open_streams(set,
+                        (struct place){directory_fd, directory_fd < 0 ? 0 : PERF_FLAG_PID_CGROUP});
+}
+
+void perf_set_switch(struct perf_set *set, enum perf_sampling sampling)
+{
+    /* Off before on, so that no time is sampled twice. */
+    for (int enabling = 0; enabling <= 1; enabling++) {
+        for (const struct stream *stream = set->streams; stream->output != TO_NEWS_RING; stream++) {
+            bool is_on = sampling != SAMPLING_OFF &&
+                         (!stream->has_twin || stream->is_small == (sampling != SAMPLING_ON));
+
+            if (is_on == enabling)
+                vector_for_each (fd, &stream->fds)
+                    ioctl(*fd, is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+        }
+    }
+}
+
+void perf_set_add_polls(const struct perf_set *set, bool with_news, poll_list *polls)
+{
+    for (size_t i = 0; i < 2 * set->cpus.count; i++) {
+        const struct channel *channel = &set->channels[i];
+        bool wanted = channel->polled < channel->fds.count && (with_news || i >= set->cpus.count);
+
+        vector_push(polls,
+                    (struct pollfd){wanted ? channel->fds.items[channel->polled] : -1, POLLIN});
+    }
+}
+
+static bool has_hung_up(int fd)
+{
+    struct pollfd probe = {fd};
+
+    return poll(&probe, 1, 0) > 0 && (probe.revents & POLLHUP);
+}
+
+bool perf_set_polled(struct perf_set *set, const struct pollfd *polls)
+{
+    bool has_news = false;
+
+    for (size_t i = 0; i < 2 * set->cpus.count; i++) {
+        struct channel *channel = &set->channels[i];
+
+        has_news |= i < set->cpus.count && (polls[i].revents & POLLIN);
+        if (polls[i].revents & POLLHUP) {
+            do
+                channel->polled++;
+            while (channel->polled < channel->fds.count &&
+                   has_hung_up(channel->fds.items[channel->polled]));
+        }
+    }
+    return has_news;
+}
+
+bool perf_set_is_deserted(const struct perf_set *set)
+{
+    return set->channels[0].polled == set->channels[0].fds.count;
+}
+
+static void finish_reading(struct perf_set *set)
+{
+    struct channel *channel = TAKE(set->reading);
+
+    if (channel) {
+        perf_ring_pop(&channel->ring);
+        channel->next_ns = perf_ring_next_time(&channel->ring);
+    }
+}
+
+void perf_set_refresh(struct perf_set *set)
+{
+    finish_reading(set);
+    for (size_t i = 0; i < 2 * set->cpus.count; i++) {
+        perf_ring_refresh(&set->channels[i].ring);
+        set->channels[i].next_ns = perf_ring_next_time(&set->channels[i].ring);
+    }
+    set->earliest_ns = INT64_MIN;
+}
+
+static struct channel *oldest_channel(struct perf_set *set, int64_t until_ns)
+{
+    struct channel *oldest = set->channels;
+
+    if (set->earliest_ns > until_ns)
+        return NULL;
+    for (size_t i = 1; i < 2 * set->cpus.count; i++)
+        if (set->channels[i].next_ns < oldest->next_ns)
+            oldest = &set->channels[i];
+    set->earliest_ns = oldest->next_ns;
+    return oldest->next_ns <= until_ns ? oldest : NULL;
+}
+
+const struct perf_record *perf_set_next(struct perf_set *set, int64_t until_ns)
+{
+    struct perf_record *record = &set->record;
+
+    for (finish_reading(set); (set->reading = oldest_channel(set, until_ns)); finish_reading(set)) {
+        struct bytes bytes = perf_ring_peek(&set->reading->ring, &set->scratch);
+        const struct stream *stream = map_get(&set->stream_of_id, perf_record_sample_id(bytes));
+
+        perf_record_decode(bytes, stream ? stream->attr.sample_type : 0, record);
+        if (record->kind == RECORD_LOST && set->reading >= set->channels + set->cpus.count) {
+            set->lost += record->lost;
+        } else if (record->kind != RECORD_SAMPLE) {
+            return record;
+        } else if (stream) {
+            record->sample.event = stream->event;
+            if (!stream->attr.freq)
+                record->sample.weight = stream->attr.sample_period;
+            return record;
+        }
+    }
+    return NULL;
+}
+
+uint64_t perf_set_lost(const struct perf_set *set, bool exactly)
+{
+    uint64_t counted = 0;
+
+    for (size_t i = 0; exactly && i < set->stream_count; i++) {
+        if (!set->streams[i].attr.read_format)
+            continue;
+        vector_for_each (fd, &set->streams[i].fds) {
+            uint64_t value_and_lost[2];
+
+            if (read(*fd, value_and_lost, sizeof(value_and_lost)) == sizeof(value_and_lost))
+                counted += value_and_lost[1];
+        }
+    }
+    return MAX(counted, set->lost);
+}

@@ -1,0 +1,76 @@
+/* The open perf events of one capture, and their rings, read as one stream in time order.
+ *
+ * Each CPU has a ring for news of processes, and one for samples unless BPF takes them all. They
+ * are apart so that a flood of samples cannot push out a mapping, and so that losses can be
+ * counted. */
+#pragma once
+
+#include <poll.h>
+
+#include "capture/perf_access.h"
+#include "capture/perf_record.h"
+
+/* The most that the kernel copies, and what does for most programs. */
+#define LARGE_STACK_BYTES 65528
+#define SMALL_STACK_BYTES 16384
+
+struct perf_set_event {
+    struct perf_event_attr attr; /* as event_resolve() left it */
+    int bpf_program_fd;          /* -1 to have the samples in the rings */
+};
+
+struct perf_set_plan {
+    struct perf_set_event events[MAX_EVENTS];
+    size_t event_count;
+    struct perf_access access;
+    size_t sample_ring_size; /* both are powers of two */
+    size_t news_ring_size;
+    bool starts_on_exec;
+    /* An event's stack size is fixed when it is opened, and its copies in child processes cannot be
+     * replaced. So that the size can change, this opens each event twice. */
+    bool has_small_stacks;
+};
+
+struct perf_set;
+
+struct perf_set *perf_set_new(const struct perf_set_plan *plan);
+void perf_set_free(struct perf_set *set);
+DEFINE_AUTO(perf_set, perf_set_free);
+
+/* How many CPUs are online. */
+size_t perf_cpu_count(void);
+
+/* These open the events, and news starts to flow. The error's code is ESRCH for a thread that has
+ * gone, EMFILE for want of descriptors, and ENOMEM for want of locked memory. */
+MUST_CHECK struct error *perf_set_add_thread(struct perf_set *set, uint32_t tid);
+/* -1 for every process. */
+MUST_CHECK struct error *perf_set_add_cgroup(struct perf_set *set, int directory_fd);
+
+enum perf_sampling {
+    SAMPLING_OFF,
+    SAMPLING_ON,
+    SAMPLING_SMALL_STACKS,
+};
+
+void perf_set_switch(struct perf_set *set, enum perf_sampling sampling);
+
+typedef VECTOR(struct pollfd) poll_list;
+
+/* Appends a descriptor for each ring. After poll(), perf_set_polled() wants the same entries back;
+ * it returns whether there is news. */
+void perf_set_add_polls(const struct perf_set *set, bool with_news, poll_list *polls);
+bool perf_set_polled(struct perf_set *set, const struct pollfd *polls);
+
+/* Whether every thread that was added has exited, with all its descendants. */
+bool perf_set_is_deserted(const struct perf_set *set);
+
+/* Learns of the records that have come since the last time. */
+void perf_set_refresh(struct perf_set *set);
+
+/* The oldest of those up to `until_ns`, or NULL. It lasts until the next call. A sample has its
+ * event and weight; a RECORD_LOST is always one of news, for lost samples are only counted. */
+const struct perf_record *perf_set_next(struct perf_set *set, int64_t until_ns);
+
+/* How many samples have been lost in all. The rings tell of a loss only when they next have room
+ * and something to say, so at the end, `exactly` asks the events themselves. */
+uint64_t perf_set_lost(const struct perf_set *set, bool exactly);
