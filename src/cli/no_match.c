@@ -52,7 +52,8 @@ static struct error *with_values(struct error *error, const struct catalog *cata
         buffer_printf(&list, "%s%s", i ? ", " : "", values.strings.items[i]);
     if (count > MAX_LISTED)
         buffer_printf(&list, " and %zu more", count - MAX_LISTED);
-    return error_with_hint(error, "the source has %s", count ? buffer_text(&list) : "none");
+    return count ? error_with_hint(error, "the values in the source are: %s", buffer_text(&list))
+                 : error_with_hint(error, "the source does not record that");
 }
 
 static struct error *explain_no_samples(const struct query *query,

@@ -1,7 +1,7 @@
 perch_module(query
   SOURCES annotation.c call_tree.c filter.c gaps.c listing.c matcher.c merge.c object_files.c
           query.c resolver.c source_text.c spelling.c table.c table_frames.c table_tasks.c
-          timeline.c weights.c
+          template_arguments.c timeline.c weights.c
   USES binary profile)
 
 # libiberty has an xmalloc() too. Ours must be linked first, or both would be.

@@ -20,22 +20,22 @@ static int compare_sites(const void *left, const void *right)
 static site_list find_sites(const struct stack_weights *weights, string_id function)
 {
     const struct catalog *catalog = weights->catalog;
-    AUTO_FREE stack_id *innermost = stack_weights_find_innermost(weights, function);
-    AUTO_FREE bool *has_called = xcalloc(weights->total.count, sizeof(*has_called));
+    AUTO_FREE uint32_t *innermost = stack_weights_find_innermost(weights, function);
+    AUTO_FREE bool *has_called = xcalloc(weights->nodes.count, sizeof(*has_called));
     AUTO_FREE struct site_weight *frames = xcalloc(catalog->frames.count, sizeof(*frames));
     site_list sites = {0};
 
-    for (stack_id id = 1; id < weights->total.count; id++) {
+    for (uint32_t id = 1; id < weights->nodes.count; id++) {
         if (!innermost[id])
             continue;
 
-        struct stack stack = catalog_stack(catalog, id);
-        struct site_weight *weight = &frames[catalog_stack(catalog, innermost[id]).frame];
-        bool inlined = catalog_frame(catalog, stack.frame).flags & FRAME_INLINED;
+        const struct weighted_node *node = &weights->nodes.items[id];
+        struct site_weight *weight = &frames[weights->nodes.items[innermost[id]].frame];
+        bool inlined = catalog_frame(catalog, node->frame).flags & FRAME_INLINED;
 
-        has_called[id] = innermost[id] != id && (has_called[stack.parent] || !inlined);
-        weight->self += has_called[id] ? 0 : weights->self.items[id];
-        weight->total += weights->self.items[id];
+        has_called[id] = innermost[id] != id && (has_called[node->parent] || !inlined);
+        weight->self += has_called[id] ? 0 : node->self;
+        weight->total += node->self;
     }
     for (frame_id id = 0; id < catalog->frames.count; id++)
         if (frames[id].total)

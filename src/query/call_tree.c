@@ -110,18 +110,16 @@ struct call_tree call_tree_of_callees(const struct stack_weights *weights, strin
                                       struct tree_limits limits)
 {
     SCOPED(builder_free) struct builder builder = builder_new(weights->catalog);
-    AUTO_FREE uint32_t *node_of = xcalloc(weights->total.count, sizeof(*node_of)); /* by stack */
+    AUTO_FREE uint32_t *node_of = xcalloc(weights->nodes.count, sizeof(*node_of));
 
-    for (stack_id id = 1; id < weights->total.count; id++) {
-        if (!weights->total.items[id])
-            continue;
+    for (uint32_t id = 1; id < weights->nodes.count; id++) {
+        uint32_t parent = node_of[weights->nodes.items[id].parent];
+        struct frame frame = stack_weights_frame(weights, id);
 
-        struct stack stack = catalog_stack(weights->catalog, id);
-        struct frame frame = catalog_frame(weights->catalog, stack.frame);
-        if (function && !node_of[stack.parent] && frame.function != function)
+        if (function && !parent && frame.function != function)
             continue;
-        node_of[id] = step(&builder, node_of[stack.parent], frame);
-        builder.nodes.items[node_of[id]].self += weights->self.items[id];
+        node_of[id] = step(&builder, parent, frame);
+        builder.nodes.items[node_of[id]].self += weights->nodes.items[id].self;
     }
     for (uint32_t id = builder.nodes.count - 1; id; id--) {
         struct call_node *node = &builder.nodes.items[id];
@@ -134,8 +132,8 @@ struct call_tree call_tree_of_callees(const struct stack_weights *weights, strin
 
 /* Some weight on its way from a call of the function to the root of its stack. */
 struct climber {
-    stack_id stack; /* the next node to pass */
-    uint32_t node;
+    uint32_t next; /* in the stacks' tree */
+    uint32_t node; /* in the callers' tree */
     uint64_t total, self;
 };
 
@@ -143,50 +141,45 @@ typedef VECTOR(struct climber) climber_list;
 
 static climber_list find_climbers(const struct stack_weights *weights, string_id function)
 {
-    AUTO_FREE stack_id *innermost = stack_weights_find_innermost(weights, function);
-    AUTO_FREE uint64_t *totals = xcalloc(weights->total.count, sizeof(*totals));
+    AUTO_FREE uint32_t *innermost = stack_weights_find_innermost(weights, function);
+    AUTO_FREE uint64_t *totals = xcalloc(weights->nodes.count, sizeof(*totals));
     climber_list climbers = {0};
 
-    for (stack_id stack = weights->total.count - 1; stack; stack--) {
-        totals[innermost[stack]] += weights->self.items[stack];
-        if (totals[stack])
-            vector_push(&climbers, (struct climber){.stack = stack,
-                                                    .total = totals[stack],
-                                                    .self = weights->self.items[stack]});
+    for (uint32_t id = weights->nodes.count - 1; id; id--) {
+        uint64_t self = weights->nodes.items[id].self;
+
+        totals[innermost[id]] += self;
+        if (totals[id])
+            vector_push(&climbers, (struct climber){.next = id, .total = totals[id], .self = self});
     }
     return climbers;
 }
 
-/* Moves to the next function up the stack. `run_top` skips direct recursion in one step. */
-static void climb(struct builder *builder, const stack_id *run_top, struct climber *climber)
+/* For each node: the outermost one from which only direct recursion leads to it. */
+static uint32_t *find_run_tops(const struct stack_weights *weights)
 {
-    const struct catalog *catalog = builder->catalog;
-    struct stack stack = catalog_stack(catalog, climber->stack);
-    struct stack top = catalog_stack(catalog, run_top[climber->stack]);
+    uint32_t *tops = xcalloc(weights->nodes.count, sizeof(*tops));
 
-    climber->node = step(builder, climber->node, catalog_frame(catalog, stack.frame));
-    if (run_top[climber->stack] != climber->stack)
-        step(builder, climber->node, catalog_frame(catalog, top.frame));
-    builder->nodes.items[climber->node].total += climber->total;
-    builder->nodes.items[climber->node].self += climber->self;
-    climber->stack = top.parent;
-}
+    for (uint32_t id = 1; id < weights->nodes.count; id++) {
+        uint32_t parent = weights->nodes.items[id].parent;
+        bool recurses = parent && stack_weights_frame(weights, parent).function ==
+                                      stack_weights_frame(weights, id).function;
 
-/* For each stack: the outermost of the nodes at its end that are all in one function. */
-static stack_id *find_run_tops(const struct stack_weights *weights)
-{
-    const struct catalog *catalog = weights->catalog;
-    stack_id *tops = xcalloc(weights->total.count, sizeof(*tops));
-
-    for (stack_id id = 1; id < weights->total.count; id++) {
-        struct stack stack = catalog_stack(catalog, id);
-        frame_id caller = catalog_stack(catalog, stack.parent).frame;
-        bool recurses = stack.parent && catalog_frame(catalog, caller).function ==
-                                            catalog_frame(catalog, stack.frame).function;
-
-        tops[id] = recurses ? tops[stack.parent] : id;
+        tops[id] = recurses ? tops[parent] : id;
     }
     return tops;
+}
+
+/* Moves past one function, and its direct recursion up to `top`. */
+static void climb(struct builder *builder, const struct stack_weights *weights, uint32_t top,
+                  struct climber *climber)
+{
+    climber->node = step(builder, climber->node, stack_weights_frame(weights, climber->next));
+    if (top != climber->next)
+        step(builder, climber->node, stack_weights_frame(weights, top));
+    builder->nodes.items[climber->node].total += climber->total;
+    builder->nodes.items[climber->node].self += climber->self;
+    climber->next = weights->nodes.items[top].parent;
 }
 
 struct call_tree call_tree_of_callers(const struct stack_weights *weights, string_id function,
@@ -194,7 +187,7 @@ struct call_tree call_tree_of_callers(const struct stack_weights *weights, strin
 {
     SCOPED(builder_free) struct builder builder = builder_new(weights->catalog);
     AUTO_FREE climber_list climbers = find_climbers(weights, function);
-    AUTO_FREE stack_id *run_top = find_run_tops(weights);
+    AUTO_FREE uint32_t *run_tops = find_run_tops(weights);
     bool stopped_early = false;
 
     vector_for_each (climber, &climbers)
@@ -205,9 +198,9 @@ struct call_tree call_tree_of_callers(const struct stack_weights *weights, strin
         size_t going_on = 0;
 
         vector_for_each (climber, &climbers)
-            climb(&builder, run_top, climber);
+            climb(&builder, weights, run_tops[climber->next], climber);
         vector_for_each (climber, &climbers)
-            if (climber->stack && !is_too_light(&builder, climber->node, limits))
+            if (climber->next && !is_too_light(&builder, climber->node, limits))
                 climbers.items[going_on++] = *climber;
         climbers.count = going_on;
         stopped_early = going_on;

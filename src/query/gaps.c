@@ -17,22 +17,20 @@ static struct coverage *measure(const struct stack_weights *weights)
     const struct catalog *catalog = weights->catalog;
     struct coverage *objects = xcalloc(catalog->objects.count, sizeof(*objects));
 
-    for (stack_id stack = 1; stack < weights->total.count; stack++) {
-        if (!weights->total.items[stack])
-            continue;
-
-        struct frame frame = catalog_frame(catalog, catalog_stack(catalog, stack).frame);
+    for (uint32_t id = 1; id < weights->nodes.count; id++) {
+        const struct weighted_node *node = &weights->nodes.items[id];
+        struct frame frame = catalog_frame(catalog, node->frame);
         struct coverage *object = &objects[frame.object];
         bool unnamed = frame.flags & FRAME_UNNAMED;
         bool could_have_line = catalog_object(catalog, frame.object).kind == OBJECT_ELF;
 
         object->object = frame.object;
         if (unnamed || (could_have_line && !frame.file))
-            object->undescribed += weights->self.items[stack];
+            object->undescribed += node->self;
         else
-            object->described += weights->self.items[stack];
+            object->described += node->self;
         if (unnamed)
-            object->unnamed_caller = MAX(object->unnamed_caller, weights->total.items[stack]);
+            object->unnamed_caller = MAX(object->unnamed_caller, node->total);
     }
     return objects;
 }
@@ -81,7 +79,7 @@ struct gaps gaps_find(const struct query *query, const struct stack_weights *wei
 {
     AUTO_FREE struct coverage *coverage = measure(weights);
     size_t count = weights->catalog->objects.count;
-    uint64_t whole = weights->total.items[0];
+    uint64_t whole = weights->nodes.items[0].total;
     struct gaps gaps = {0};
 
     qsort(coverage, count, sizeof(*coverage), compare_coverage);

@@ -1,7 +1,6 @@
 #include "query/query.h"
 
 #include "base/buffer.h"
-#include "query/resolver.h"
 
 #define BATCH_SAMPLES 512
 
@@ -219,6 +218,11 @@ struct catalog *query_catalog(const struct query *query)
 struct object_cache *query_objects(const struct query *query)
 {
     return query->objects;
+}
+
+struct resolver *query_resolver(const struct query *query)
+{
+    return query->resolver;
 }
 
 const struct query_options *query_options(const struct query *query)

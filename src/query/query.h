@@ -3,7 +3,7 @@
 
 #include "profile/source.h"
 #include "query/matcher.h"
-#include "query/object_files.h"
+#include "query/resolver.h"
 
 /* The name of the one frame that a sample without a stack is given. */
 #define UNKNOWN_NAME "[unknown]"
@@ -54,6 +54,7 @@ enum verdict query_best_verdict(const struct query *query);
 /* What the samples' ids point into. It also holds entries of samples that did not pass. */
 struct catalog *query_catalog(const struct query *query);
 struct object_cache *query_objects(const struct query *query);
+struct resolver *query_resolver(const struct query *query);
 const struct query_options *query_options(const struct query *query);
 
 /* Tells the monitor of work that a view does after the scan. */

@@ -24,6 +24,7 @@ struct resolver *resolver_new(struct catalog *catalog, struct object_cache *obje
     resolver->catalog = catalog;
     resolver->objects = objects;
     resolver->no_inline = no_inline;
+    vector_reserve(&resolver->frames, 1);
     vector_push(&resolver->stacks, 1); /* the empty stack is itself */
     return resolver;
 }
@@ -102,7 +103,7 @@ static void expand(struct resolver *resolver, frame_id id)
         vector_push(&resolver->frames, id);
 }
 
-static struct expansion expansion_of(struct resolver *resolver, frame_id frame)
+struct frame_span resolver_expand(struct resolver *resolver, frame_id frame)
 {
     vector_extend_to(&resolver->expansions, frame + 1);
 
@@ -113,7 +114,7 @@ static struct expansion expansion_of(struct resolver *resolver, frame_id frame)
         expansion->count = resolver->frames.count - expansion->first;
         expansion->known = true;
     }
-    return *expansion;
+    return (struct frame_span){resolver->frames.items + expansion->first, expansion->count};
 }
 
 stack_id resolver_resolve(struct resolver *resolver, stack_id stack)
@@ -128,10 +129,9 @@ stack_id resolver_resolve(struct resolver *resolver, stack_id stack)
     while (resolver->path.count) {
         stack = resolver->path.items[--resolver->path.count];
 
-        struct expansion expansion = expansion_of(resolver, catalog_stack(catalog, stack).frame);
-        for (size_t i = 0; i < expansion.count; i++)
-            resolved =
-                catalog_add_stack(catalog, resolved, resolver->frames.items[expansion.first + i]);
+        struct frame_span span = resolver_expand(resolver, catalog_stack(catalog, stack).frame);
+        for (size_t i = 0; i < span.count; i++)
+            resolved = catalog_add_stack(catalog, resolved, span.frames[i]);
         resolver->stacks.items[stack] = resolved + 1;
     }
     return resolved;

@@ -12,5 +12,13 @@ struct resolver *resolver_new(struct catalog *catalog, struct object_cache *obje
                               bool no_inline);
 void resolver_free(struct resolver *resolver);
 
+struct frame_span {
+    const frame_id *frames;
+    size_t count;
+};
+
+/* The frames that `frame` becomes, outermost first. They last until the next call. */
+struct frame_span resolver_expand(struct resolver *resolver, frame_id frame);
+
 /* The fuller stack, in the same catalog. Each frame and each stack node is worked on only once. */
 stack_id resolver_resolve(struct resolver *resolver, stack_id stack);

@@ -60,6 +60,7 @@ MUST_CHECK struct error *table_of_tasks(struct query *query, enum grouping by, c
 void table_sort(struct table *table);
 void table_free(struct table *table);
 
-/* In a table of functions: the one named `text`, or else the only one whose name contains it. */
+/* In a table of functions: the one named `text`, or else the only one whose name contains it.
+ * Failing that, template arguments are ignored, so that a name works as a report shortens it. */
 MUST_CHECK struct error *table_find_function(const struct table *functions, const char *text,
                                              const struct row **out);

@@ -8,9 +8,9 @@ struct frame_weight {
     uint32_t row;
 };
 
-/* The stacks that have weight, as a tree that can be walked downwards. */
+/* Lets the tree be walked downwards. */
 struct link {
-    stack_id first_child, next_sibling;
+    uint32_t first_child, next_sibling;
 };
 
 static string_id row_name(struct catalog *catalog, enum grouping by, struct frame frame)
@@ -30,11 +30,11 @@ static struct frame_weight *weigh_frames(const struct stack_weights *weights)
 {
     struct frame_weight *frames = xcalloc(weights->catalog->frames.count, sizeof(*frames));
 
-    for (stack_id stack = 1; stack < weights->total.count; stack++) {
-        struct frame_weight *frame = &frames[catalog_stack(weights->catalog, stack).frame];
+    for (uint32_t id = 1; id < weights->nodes.count; id++) {
+        const struct weighted_node *node = &weights->nodes.items[id];
 
-        frame->self += weights->self.items[stack];
-        frame->total += weights->total.items[stack];
+        frames[node->frame].self += node->self;
+        frames[node->frame].total += node->total;
     }
     return frames;
 }
@@ -75,17 +75,15 @@ static void assign_rows(struct table *table, struct catalog *catalog, struct fra
     }
 }
 
-static struct link *link_stacks(const struct stack_weights *weights)
+static struct link *link_nodes(const struct stack_weights *weights)
 {
-    struct link *links = xcalloc(weights->total.count, sizeof(*links));
+    struct link *links = xcalloc(weights->nodes.count, sizeof(*links));
 
-    for (stack_id stack = weights->total.count - 1; stack; stack--) {
-        if (!weights->total.items[stack])
-            continue;
+    for (uint32_t id = weights->nodes.count - 1; id; id--) {
+        struct link *parent = &links[weights->nodes.items[id].parent];
 
-        struct link *parent = &links[catalog_stack(weights->catalog, stack).parent];
-        links[stack].next_sibling = parent->first_child;
-        parent->first_child = stack;
+        links[id].next_sibling = parent->first_child;
+        parent->first_child = id;
     }
     return links;
 }
@@ -95,24 +93,22 @@ static struct link *link_stacks(const struct stack_weights *weights)
 static void add_totals(struct table *table, const struct stack_weights *weights,
                        const struct frame_weight *frames)
 {
-    AUTO_FREE struct link *links = link_stacks(weights);
-    AUTO_FREE uint32_t *on_path = xcalloc(table->rows.count + 1, sizeof(*on_path));
+    const struct weighted_node *nodes = weights->nodes.items;
+    AUTO_FREE struct link *links = link_nodes(weights);
+    AUTO_FREE uint32_t *on_path = xcalloc(table->rows.count, sizeof(*on_path));
 
-    for (stack_id stack = links[0].first_child; stack;) {
-        uint32_t row = frames[catalog_stack(weights->catalog, stack).frame].row;
+    for (uint32_t id = links[0].first_child; id;) {
+        uint32_t row = frames[nodes[id].frame].row;
 
         if (!on_path[row]++)
-            table->rows.items[row].total += weights->total.items[stack];
+            table->rows.items[row].total += nodes[id].total;
 
-        stack_id next = links[stack].first_child;
-        while (!next && stack) {
-            struct stack left = catalog_stack(weights->catalog, stack);
-
-            on_path[frames[left.frame].row]--;
-            next = links[stack].next_sibling;
-            stack = left.parent;
+        uint32_t next = links[id].first_child;
+        for (; !next && id; id = nodes[id].parent) {
+            on_path[frames[nodes[id].frame].row]--;
+            next = links[id].next_sibling;
         }
-        stack = next;
+        id = next;
     }
 }
 

@@ -1,53 +1,88 @@
 #include "query/weights.h"
 
+#define STACKS_PER_TICK 256
+
+struct sum {
+    uint64_t self, total;
+};
+
 struct adder {
     struct sink sink;
-    struct stack_weights *weights;
+    const struct catalog *catalog;
+    VECTOR(struct sum) sums; /* by stack */
 };
 
 static struct error *add_samples(struct sink *sink, const struct sample *samples, size_t count)
 {
-    struct stack_weights *weights = container_of(sink, struct adder, sink)->weights;
+    struct adder *adder = container_of(sink, struct adder, sink);
 
-    vector_extend_to(&weights->self, weights->catalog->stacks.count);
+    vector_extend_to(&adder->sums, adder->catalog->stacks.count);
     for (size_t i = 0; i < count; i++)
-        weights->self.items[samples[i].stack] += samples[i].weight;
+        adder->sums.items[samples[i].stack].self += samples[i].weight;
     return NULL;
+}
+
+static void adder_free(struct adder *adder)
+{
+    vector_free(&adder->sums);
+}
+
+/* Children come after their parents, so going backwards finishes each before it is used. */
+static void add_totals(struct adder *adder)
+{
+    vector_extend_to(&adder->sums, 1);
+    for (stack_id stack = adder->sums.count - 1; stack; stack--) {
+        struct sum *sum = &adder->sums.items[stack];
+
+        sum->total += sum->self;
+        adder->sums.items[catalog_stack(adder->catalog, stack).parent].total += sum->total;
+    }
 }
 
 struct error *stack_weights_collect(struct query *query, unsigned needs, struct stack_weights *out)
 {
-    struct adder adder = {{add_samples}, out};
+    SCOPED(adder_free) struct adder adder = {{add_samples}, query_catalog(query)};
 
+    TRY(query_scan(query, 0, &adder.sink));
+    add_totals(&adder);
+
+    AUTO_FREE uint32_t *node_of = xcalloc(adder.sums.count, sizeof(*node_of));
     out->catalog = query_catalog(query);
-    TRY(query_scan(query, needs, &adder.sink));
+    vector_push(&out->nodes, (struct weighted_node){.total = adder.sums.items[0].total});
+    for (stack_id id = 1; id < adder.sums.count; id++) {
+        struct sum sum = adder.sums.items[id];
+        if (!sum.total)
+            continue;
 
-    size_t count = out->catalog->stacks.count;
-    vector_extend_to(&out->self, count);
-    vector_extend_to(&out->total, count);
-    /* Children come after their parents, so going backwards finishes each before it is used. */
-    for (stack_id stack = count - 1; stack; stack--) {
-        out->total.items[stack] += out->self.items[stack];
-        out->total.items[catalog_stack(out->catalog, stack).parent] += out->total.items[stack];
+        struct stack stack = catalog_stack(out->catalog, id);
+        struct frame_span span = needs & NEED_NAMES
+                                     ? resolver_expand(query_resolver(query), stack.frame)
+                                     : (struct frame_span){&stack.frame, 1};
+        uint32_t node = node_of[stack.parent];
+        for (size_t i = 0; i < span.count; i++) {
+            vector_push(&out->nodes, (struct weighted_node){node, span.frames[i], 0, sum.total});
+            node = out->nodes.count - 1;
+        }
+        out->nodes.items[node].self += sum.self;
+        node_of[id] = node;
+        if (id % STACKS_PER_TICK == 0)
+            TRY(query_tick(query, "finding lines", id, adder.sums.count));
     }
     return NULL;
 }
 
 void stack_weights_free(struct stack_weights *weights)
 {
-    vector_free(&weights->self);
-    vector_free(&weights->total);
+    vector_free(&weights->nodes);
 }
 
-stack_id *stack_weights_find_innermost(const struct stack_weights *weights, string_id function)
+uint32_t *stack_weights_find_innermost(const struct stack_weights *weights, string_id function)
 {
-    stack_id *innermost = xcalloc(weights->total.count, sizeof(*innermost));
+    uint32_t *innermost = xcalloc(weights->nodes.count, sizeof(*innermost));
 
-    for (stack_id stack = 1; stack < weights->total.count; stack++) {
-        struct stack node = catalog_stack(weights->catalog, stack);
-        bool inside = catalog_frame(weights->catalog, node.frame).function == function;
-
-        innermost[stack] = inside ? stack : innermost[node.parent];
-    }
+    for (uint32_t id = 1; id < weights->nodes.count; id++)
+        innermost[id] = stack_weights_frame(weights, id).function == function
+                            ? id
+                            : innermost[weights->nodes.items[id].parent];
     return innermost;
 }

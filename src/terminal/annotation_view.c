@@ -185,7 +185,7 @@ static void print_instruction(struct view *view, const struct listed_instruction
         page_print(page, STYLE_DIM, "%*u", LINE_COLUMNS - 2, listed->line);
     if (with_line)
         page_tab(page, MAX(TEXT_START + LINE_COLUMNS, page->column + 1));
-    page_print(page, STYLE_DIM, "%*" PRIx64, digits, listed->address);
+    page_print(page, STYLE_DIM, "%*" PRIx64 "%s", digits, listed->address, listed->text ? ":" : "");
     page_space(page, 2);
     page_print(page, STYLE_PLAIN, "%s", string_of(view, listed->text));
     page_space(page, 2);

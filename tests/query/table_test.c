@@ -128,6 +128,22 @@ TEST(finds_a_function_by_name_or_unique_part)
     assert_string_equal(mistyped->hint, "did you mean 'parse_body'?");
 }
 
+TEST(finds_a_function_by_its_shortened_name)
+{
+    AUTO(memory_source) struct memory_source *source = memory_source_new("cpu");
+    AUTO(query) struct query *query = query_over(&source->source, NULL);
+    const char *const spellings[] = {"std::map<…>::find", "...::map<...>::find", "map"};
+    const struct row *row;
+
+    ADD(source, "std::map<int, long>::find;sort<std::map<int, long> >;sort<char>");
+    SCOPED(table_free) struct table table = tabulate(query, BY_FUNCTION, NULL);
+    for (size_t i = 0; i < ARRAY_SIZE(spellings); i++) {
+        assert_ok(table_find_function(&table, spellings[i], &row));
+        assert_string_equal(row->name, "std::map<int, long>::find");
+    }
+    assert_fails(table_find_function(&table, "sort", &row), "fits the names of 2 functions");
+}
+
 static char *intervals(struct query *query, size_t most)
 {
     struct table table;
@@ -169,6 +185,7 @@ int main(void)
         cmocka_unit_test(one_name_in_two_objects_is_one_row_that_says_so),
         cmocka_unit_test(groups_by_what_the_thread_was),
         cmocka_unit_test(finds_a_function_by_name_or_unique_part),
+        cmocka_unit_test(finds_a_function_by_its_shortened_name),
         cmocka_unit_test(intervals_are_round_and_cover_every_sample),
         cmocka_unit_test(writes_rfc3339),
     };

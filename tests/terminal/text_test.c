@@ -41,6 +41,7 @@ TEST(template_arguments_go_first)
     check_short(name, 16, KEEP_FUNCTION, "…::operator<<");
     check_short("<alloc::vec::Vec<fn(u8) -> u8> as Drop>::drop", 36, KEEP_FUNCTION,
                 "<alloc::vec::Vec<…> as Drop>::drop");
+    check_short("a<b, which never closes", 13, KEEP_FUNCTION, "…never closes");
     check_short("/usr/lib/x86_64-linux-gnu/libc.so.6", 16, KEEP_END, "…/libc.so.6");
 }
 
