@@ -175,13 +175,31 @@ static bool has_log(const struct chunk_input *input)
     return side_file_type(input, "-wal") == S_IFREG && !side_file_type(input, "-journal");
 }
 
+/* Whether a running writer keeps the log's index, in the -shm file, up to date. */
+static bool has_live_index(const struct chunk_input *input)
+{
+    const int region_size = 32 * KIB;
+    sqlite3_file *file;
+    volatile void *region;
+
+    if (side_file_type(input, "-shm") != S_IFREG ||
+        sqlite3_file_control(input->db, "main", SQLITE_FCNTL_FILE_POINTER, &file) != SQLITE_OK)
+        return false;
+
+    int status = file->pMethods->xShmMap(file, 0, region_size, false, &region);
+    file->pMethods->xShmUnmap(file, false);
+    return status == SQLITE_OK || status == SQLITE_READONLY;
+}
+
 /* Neither way needs write permission, or creates a file. */
 static struct error *connect_with_log(struct chunk_input *input)
 {
-    if (side_file_type(input, "-shm") == S_IFREG)
-        return connect(input, "readonly_shm=1");
+    TRY(connect(input, "readonly_shm=1"));
+    if (has_live_index(input))
+        return NULL;
 
-    /* No writer is running, so the log's index can live in memory, without locks. */
+    /* With no writer, the index can live in memory, without locks. SQLite's own fallback spins for
+     * ten seconds and then fails on a log that has a header but no valid frame. */
     TRY(connect(input, "vfs=unix-none"));
     return execute(input, "PRAGMA locking_mode = EXCLUSIVE");
 }
@@ -226,8 +244,8 @@ static struct error *next_header(const struct chunk_input *input, sqlite3_stmt *
 static struct error *read_index(struct chunk_input *input, struct summary *summary)
 {
     AUTO(sqlite3_stmt) sqlite3_stmt *select = NULL;
-    struct chunk_header header;
-    struct bytes body;
+    struct chunk_header header = {0};
+    struct bytes body = {0};
     uint64_t hash = 0;
 
     TRY(execute(input, "PRAGMA cell_size_check = ON; PRAGMA cache_size = 64"));
@@ -252,7 +270,7 @@ static struct error *read_index(struct chunk_input *input, struct summary *summa
 
 static struct error *read_everything(struct chunk_input *input, struct summary *summary)
 {
-    struct bytes body;
+    struct bytes body = {0};
 
     TRY(read_index(input, summary));
     vector_for_each (header, &input->headers)

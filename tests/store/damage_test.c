@@ -74,6 +74,27 @@ TEST(a_cut_is_caught_beside_a_log)
     assert_refused("copy", "is cut short");
 }
 
+TEST(a_cut_or_damaged_log_is_passed_over)
+{
+    SCOPED(model_free) struct model model = model_start(PATH, 0);
+
+    assert_ok(model_add(&model, 10));
+    assert_ok(model_flush(&model));
+
+    SCOPED(buffer_free) struct buffer file = read_file(PATH), log = read_file(PATH "-wal");
+    write_file("copy", file.data, file.size);
+    write_file("copy-shm", "", 0);
+    /* Its header is 32 bytes, and a frame's header is 24. */
+    for (size_t offset = 0; offset < 64; offset++) {
+        write_file("copy-wal", log.data, offset);
+        assert_recording_holds("copy", &model.rows, 10);
+        log.data[offset] ^= 1;
+        write_file("copy-wal", log.data, log.size);
+        assert_recording_holds("copy", &model.rows, 10);
+        log.data[offset] ^= 1;
+    }
+}
+
 TEST(a_changed_byte_is_harmless_or_reported)
 {
     SCOPED(model_free) struct model model = model_record(PATH, 0, 40);
@@ -155,6 +176,7 @@ int main(void)
         scratch_test(each_kind_of_wrong_file_has_its_own_error),
         scratch_test(a_cut_at_any_length_is_caught_on_opening),
         scratch_test(a_cut_is_caught_beside_a_log),
+        scratch_test(a_cut_or_damaged_log_is_passed_over),
         scratch_test(a_changed_byte_is_harmless_or_reported),
         scratch_test(edits_that_sqlite_accepts_are_reported),
         scratch_test(a_time_selection_does_not_read_other_chunks),

@@ -73,6 +73,7 @@ struct error *model_add(struct model *model, size_t count)
 
 struct error *model_flush(struct model *model)
 {
+    require(model->sink);
     return sink_flush(model->sink, model->now_ns);
 }
 

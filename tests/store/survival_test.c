@@ -6,6 +6,7 @@
 #include <sys/mount.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "store/model.h"
@@ -90,6 +91,18 @@ static void assert_holds_flushed_without_write_permission(const struct rows *row
     assert_int_equal(code, 0);
 }
 
+/* The allocator's calls are left out: they vary from run to run, and would make the count skip. */
+static bool is_entering_a_call(pid_t child)
+{
+    struct __ptrace_syscall_info info;
+
+    if (ptrace(PTRACE_GET_SYSCALL_INFO, child, sizeof(info), &info) < 0 ||
+        info.op != PTRACE_SYSCALL_INFO_ENTRY)
+        return false;
+    return info.entry.nr != SYS_mmap && info.entry.nr != SYS_munmap && info.entry.nr != SYS_brk &&
+           info.entry.nr != SYS_madvise && info.entry.nr != SYS_mprotect;
+}
+
 /* Kills a writer as it enters its `calls`th system call. Returns false if it made fewer. */
 static bool kill_writer_after(unsigned calls, size_t *flushed)
 {
@@ -103,12 +116,13 @@ static bool kill_writer_after(unsigned calls, size_t *flushed)
         write_batches(3, flushed);
         _exit(0);
     }
-    /* It stops once at the start, then on entering and on leaving each call. */
-    for (unsigned stops = 1; waitpid(child, &status, 0) == child && WIFSTOPPED(status); stops++) {
-        if (stops == 2 * calls)
+    while (waitpid(child, &status, 0) == child && WIFSTOPPED(status)) {
+        ptrace(PTRACE_SETOPTIONS, child, NULL, PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL);
+        if (is_entering_a_call(child) && --calls == 0)
             kill(child, SIGKILL);
         else
-            ptrace(PTRACE_SYSCALL, child, NULL, WSTOPSIG(status) == SIGABRT ? SIGABRT : 0);
+            ptrace(PTRACE_SYSCALL, child, NULL,
+                   WSTOPSIG(status) & 0x80 || WSTOPSIG(status) == SIGSTOP ? 0 : WSTOPSIG(status));
     }
     if (WIFEXITED(status) && WEXITSTATUS(status) == EXIT_SKIP) {
         print_message("ptrace is not allowed here\n");
@@ -120,12 +134,15 @@ static bool kill_writer_after(unsigned calls, size_t *flushed)
 
 TEST(a_writer_can_be_killed_at_any_system_call)
 {
-    SCOPED(model_free) struct model expected = model_start(NULL, 1);
     size_t *flushed = shared_counter();
     bool appeared = false;
 
+    /* Before anything is allocated, because it may skip the test. */
+    assert_true(kill_writer_after(1, flushed));
+
+    SCOPED(model_free) struct model expected = model_start(NULL, 1);
     assert_ok(model_add(&expected, 3 * BATCH));
-    for (unsigned calls = 1; kill_writer_after(calls, flushed); calls++) {
+    for (unsigned calls = 2; kill_writer_after(calls, flushed); calls++) {
         appeared |= file_exists(PATH);
         if (file_exists(PATH) || *flushed) {
             assert_holds_flushed(&expected.rows, *flushed);
@@ -238,10 +255,11 @@ TEST(a_limit_on_file_size_loses_nothing_committed)
 TEST(a_full_disk_loses_nothing_committed)
 {
     for (int size = 128; size < 200; size += 12) {
-        AUTO_FREE char *options = xasprintf("size=%dk", size);
         pid_t child = fork_child();
 
         if (!child) {
+            AUTO_FREE char *options = xasprintf("size=%dk", size);
+
             if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
                 mount("tmpfs", *state, "tmpfs", 0, options) < 0 || chdir(*state) < 0)
                 _exit(EXIT_SKIP);
