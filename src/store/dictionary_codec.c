@@ -70,6 +70,17 @@ static uint32_t entry_count(const struct catalog *catalog, enum dictionary_table
                                   : records_of(catalog, table)->count;
 }
 
+/* Zeroed room for `count` more records. They bypass the table's index, which a reader never uses
+ * and which would be most of the cost of decoding. */
+static void *make_room(struct catalog *catalog, enum dictionary_table table, uint32_t count)
+{
+    struct record_table *records = records_of(catalog, table);
+    size_t size = layouts[table].record_size;
+
+    records->records = xreallocarray(records->records, records->count + count, size);
+    return memset((char *)records->records + records->count * size, 0, count * size);
+}
+
 /* How many of the `available` strings from `first` on go into one chunk. */
 static uint32_t strings_that_fit(const struct catalog *catalog, string_id first, uint32_t available)
 {
@@ -142,17 +153,21 @@ static void decode_stacks(struct cursor *in, struct catalog *catalog, uint32_t c
     AUTO_FREE uint64_t *parents = xcalloc(chains, sizeof(*parents));
     column_decode(in, lengths, chains);
     column_decode(in, parents, chains);
+
+    struct stack *stacks = make_room(catalog, TABLE_STACKS, count);
+    uint32_t added = 0;
     for (size_t chain = 0; chain < chains; chain++) {
         uint64_t parent = parents[chain];
 
         for (uint64_t i = 0; i < lengths[chain]; i++) {
             uint64_t frame = cursor_uleb(in);
 
-            if (!count-- || parent >= catalog->stacks.count || frame >= catalog->frames.count)
+            if (added == count || parent >= catalog->stacks.count || frame >= catalog->frames.count)
                 cursor_fail(in);
             if (cursor_failed(in))
                 return;
-            parent = catalog_add_stack(catalog, parent, frame);
+            stacks[added++] = (struct stack){parent, frame};
+            parent = catalog->stacks.count++;
         }
     }
 }
@@ -179,7 +194,7 @@ static void decode_records(struct cursor *in, struct catalog *catalog, enum dict
                            uint32_t count)
 {
     size_t size = layouts[table].record_size;
-    AUTO_FREE char *records = xcalloc(count, size);
+    char *records = make_room(catalog, table, count);
     AUTO_FREE uint64_t *values = xcalloc(count, sizeof(*values));
 
     for (const struct field *field = layouts[table].fields; field->size; field++) {
@@ -199,8 +214,7 @@ static void decode_records(struct cursor *in, struct catalog *catalog, enum dict
             memcpy(records + i * size + field->offset, &values[i], field->size);
         }
     }
-    for (size_t i = 0; i < count && !cursor_failed(in); i++)
-        record_table_intern(records_of(catalog, table), records + i * size, size);
+    records_of(catalog, table)->count += count;
 }
 
 bool dictionary_encode(const struct catalog *catalog, struct dictionary_position *position,
@@ -258,7 +272,7 @@ struct error *dictionary_decode(struct bytes body, struct catalog *catalog, stru
             decode_stacks(&in, catalog, count);
         else
             decode_records(&in, catalog, table, count);
-        /* The catalog takes a duplicate as the earlier entry, which would shift every later id. */
+        /* A duplicate string is taken as the earlier one, which would shift every later id. */
         if (cursor_failed(&in) || entry_count(catalog, table) != expected)
             return error_new("its %s are malformed", names[table]);
     }

@@ -29,6 +29,7 @@ bool dictionary_encode(const struct catalog *catalog, struct dictionary_position
                        struct chunk_body *out);
 
 /* Adds a chunk's entries to `catalog` and `depths`, which must hold exactly those of the segment's
- * earlier chunks. Every reference and enum is checked. After a failure, discard both. */
+ * earlier chunks. Every reference and enum is checked. After a failure, discard both.
+ * The catalog is then only for reading: clear it before adding to it in any other way. */
 MUST_CHECK struct error *dictionary_decode(struct bytes body, struct catalog *catalog,
                                            struct depths *depths);

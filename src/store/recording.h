@@ -16,7 +16,9 @@ MUST_CHECK struct error *recording_create(const char *path, const struct profile
                                           struct recording_writer **out);
 
 /* Each flush is one commit, which survives the writer's death. Memory does not grow between
- * flushes beyond one chunk of samples. */
+ * flushes beyond one chunk of samples. A sample's count is at least 1. After a failure nothing more
+ * is written, and every call, recording_finish() too, fails the same way. Ignore SIGXFSZ to have a
+ * limit on file size be such a failure. */
 struct sink *recording_sink(struct recording_writer *writer);
 
 /* The totals so far. */

@@ -5,7 +5,7 @@
 #include "store/sample_codec.h"
 #include "store/sums.h"
 
-/* Sums are handed on when there are this many, which bounds their memory. */
+/* Sums are handed on when there are this many beyond one a stack, which bounds their memory. */
 #define MAX_SUMS (1 << 20)
 /* Segments are bounded, but a recording may have any number of them. */
 #define MAX_RESULT_BYTES (2 * GIB)
@@ -98,7 +98,10 @@ static struct error *deliver(struct scan *scan, struct sample *samples, size_t c
 
 static struct error *deliver_sums(struct scan *scan)
 {
-    TRY(deliver(scan, scan->sums.totals.items, scan->sums.totals.count));
+    size_t count;
+    struct sample *totals = sums_finish(&scan->sums, &count);
+
+    TRY(deliver(scan, totals, count));
     sums_free(&scan->sums);
     return NULL;
 }
@@ -132,17 +135,16 @@ static struct error *read_dictionary_up_to(struct scan *scan, const struct chunk
 static size_t select_samples(struct scan *scan, const struct chunk_header *header, size_t count)
 {
     const struct recording *recording = scan->recording;
-    /* Only the anchors in force during the chunk, which is usually one. */
-    size_t first = MAX(first_anchor_after(recording, header->first_ns), 1) - 1;
-    size_t end = MAX(first_anchor_after(recording, header->last_ns), 1);
+    bool one_anchor = first_anchor_after(recording, header->first_ns) ==
+                      first_anchor_after(recording, header->last_ns);
+    uint64_t offset_ns = (uint64_t)to_realtime(recording, header->first_ns) - header->first_ns;
     size_t kept = 0;
 
     for (size_t i = 0; i < count; i++) {
         struct sample sample = scan->samples[i];
 
-        if (recording->anchors.count)
-            sample.time_ns =
-                clock_to_realtime(recording->anchors.items + first, end - first, sample.time_ns);
+        sample.time_ns = one_anchor ? (int64_t)(sample.time_ns + offset_ns)
+                                    : to_realtime(recording, sample.time_ns);
         if (scan->selection->events >> sample.event & 1 &&
             is_selected(scan->selection, sample.time_ns))
             scan->samples[kept++] = sample;
@@ -169,8 +171,8 @@ static struct error *read_samples(struct scan *scan, const struct chunk_header *
     count = select_samples(scan, header, count);
     if (!scan->selection->summed)
         return deliver(scan, scan->samples, count);
-    sums_add(&scan->sums, scan->samples, count);
-    return scan->sums.totals.count >= MAX_SUMS ? deliver_sums(scan) : NULL;
+    sums_add(&scan->sums, scan->samples, count, limits.stacks);
+    return scan->sums.others.count >= MAX_SUMS ? deliver_sums(scan) : NULL;
 }
 
 struct error *scan_marks(struct recording *recording,

@@ -1,50 +1,65 @@
 #include "store/sums.h"
 
-static bool same_key(const struct sample *a, const struct sample *b)
+/* The sums of a long recording do not fit in the cache. */
+#define PREFETCH_DISTANCE 16
+
+static bool absorb(struct sample *sum, const struct sample *sample)
 {
-    return a->task == b->task && a->event == b->event && a->state == b->state;
-}
-
-/* Most stacks are seen in one thread only, so the first key of each needs no hashing. */
-static uint32_t *slot_of(struct sums *sums, const struct sample *sample)
-{
-    vector_extend_to(&sums->by_stack, (size_t)sample->stack + 1);
-
-    uint32_t *slot = &sums->by_stack.items[sample->stack];
-    if (!*slot || same_key(&sums->totals.items[*slot - 1], sample))
-        return slot;
-
-    uint32_t key[] = {sample->stack, sample->task, sample->event << 8 | sample->state};
-    uint32_t id = record_table_intern(&sums->keys, key, sizeof(key));
-    vector_extend_to(&sums->by_key, (size_t)id + 1);
-    return &sums->by_key.items[id];
-}
-
-static bool absorb(struct sample *total, const struct sample *sample)
-{
-    if (total->count > UINT32_MAX - sample->count || total->weight > UINT64_MAX - sample->weight)
+    if (sum->task != sample->task || sum->event != sample->event || sum->state != sample->state ||
+        sum->count > UINT32_MAX - sample->count || sum->weight > UINT64_MAX - sample->weight)
         return false;
-    total->count += sample->count;
-    total->weight += sample->weight;
+    sum->count += sample->count;
+    sum->weight += sample->weight;
     return true;
 }
 
-void sums_add(struct sums *sums, const struct sample *samples, size_t count)
+static void add_by_key(struct sums *sums, const struct sample *sample)
 {
-    for (size_t i = 0; i < count; i++) {
-        uint32_t *slot = slot_of(sums, &samples[i]);
+    uint32_t key[] = {sample->stack, sample->task, sample->event << 8 | sample->state};
+    uint32_t id = record_table_intern(&sums->keys, key, sizeof(key));
 
-        if (!*slot || !absorb(&sums->totals.items[*slot - 1], &samples[i])) {
-            vector_push(&sums->totals, samples[i]);
-            *slot = sums->totals.count;
-        }
+    vector_extend_to(&sums->by_key, (size_t)id + 1);
+
+    uint32_t *slot = &sums->by_key.items[id];
+    if (!*slot || !absorb(&sums->others.items[*slot - 1], sample)) {
+        vector_push(&sums->others, *sample);
+        *slot = sums->others.count;
     }
+}
+
+void sums_add(struct sums *sums, const struct sample *samples, size_t count, uint32_t stack_count)
+{
+    vector_extend_to(&sums->by_stack, stack_count);
+    for (size_t i = 0; i < count; i++) {
+        struct sample *sum = &sums->by_stack.items[samples[i].stack];
+
+        if (i + PREFETCH_DISTANCE < count)
+            __builtin_prefetch(&sums->by_stack.items[samples[i + PREFETCH_DISTANCE].stack]);
+        if (!sum->count)
+            *sum = samples[i];
+        else if (!absorb(sum, &samples[i]))
+            add_by_key(sums, &samples[i]);
+    }
+}
+
+struct sample *sums_finish(struct sums *sums, size_t *out_count)
+{
+    size_t used = 0;
+
+    vector_for_each (sum, &sums->by_stack)
+        if (sum->count)
+            sums->by_stack.items[used++] = *sum;
+    sums->by_stack.count = used;
+    vector_for_each (sum, &sums->others)
+        vector_push(&sums->by_stack, *sum);
+    *out_count = sums->by_stack.count;
+    return sums->by_stack.items;
 }
 
 void sums_free(struct sums *sums)
 {
-    vector_free(&sums->totals);
     vector_free(&sums->by_stack);
-    vector_free(&sums->by_key);
+    vector_free(&sums->others);
     record_table_free(&sums->keys);
+    vector_free(&sums->by_key);
 }
