@@ -97,6 +97,8 @@ int main(int argc, char **argv)
         watch(gaps, strtod(argv[2], NULL) * ticks_per_second, MIN_GAP_NS * ticks_per_second / 1e9);
     count = keep_samples(gaps, count, ticks_per_second / strtod(argv[1], NULL), lengths);
     qsort(lengths, count, sizeof(*lengths), compare_lengths);
-    printf("%zu %.0f\n", count, 1e9 * lengths[count / 2] / ticks_per_second);
+
+    uint64_t median = lengths[count / 2];
+    printf("%zu %.0f\n", count, 1e9 * median / ticks_per_second);
     return 0;
 }
