@@ -93,9 +93,8 @@ static struct error *write_text(struct reading *reading, const struct options *o
                                 struct output_file *output)
 {
     TRY(output_open_stream(output, options->output));
-    /* The lines themselves show progress there, and would be drawn over. */
-    if (isatty(fileno(output->stream)))
-        reading->progress.terminal.interactive = false;
+    reading->write_quietly =
+        lseek(fileno(output->stream), 0, SEEK_CUR) < 0; /* a pipe or terminal */
     if (options->format == FORMAT_FOLDED)
         return export_folded(reading->query, options->samples ? FOLDED_SAMPLES : FOLDED_WEIGHT,
                              output->stream);

@@ -45,17 +45,28 @@ struct flag_group source_flags(struct reading *reading)
     return (struct flag_group){"Sources", flags, apply, reading};
 }
 
-static struct error *tick(void *context, const char *activity, uint64_t done, uint64_t total)
+static struct error *tick(void *context, enum activity activity, uint64_t done, uint64_t total)
 {
+    static const char *const names[] = {
+        [ACTIVITY_READING] = "reading samples",
+        [ACTIVITY_RESOLVING] = "finding lines",
+        [ACTIVITY_DECODING] = "decoding instructions",
+        [ACTIVITY_WRITING] = "writing",
+    };
     struct reading *reading = context;
     int64_t now_ns = monotonic_now_ns();
 
+    if (activity == ACTIVITY_WRITING && reading->write_quietly) {
+        progress_clear(&reading->progress);
+        reading->progress.terminal.interactive = false;
+    }
     if (now_ns < reading->next_tick_ns)
         return NULL;
     reading->next_tick_ns = now_ns + TICK_NS;
     if (interrupts_pending(&reading->interrupts))
         return error_with_code(error_new("interrupted"), EINTR);
-    progress_show(&reading->progress, "perch: %s, %s", activity, human_share(done, total).text);
+    progress_show(&reading->progress, "perch: %s, %s", names[activity],
+                  human_share(done, total).text);
     return NULL;
 }
 

@@ -18,8 +18,9 @@ struct reading {
     bool no_inline;
     struct filter filter;
 
-    /* Set by the command: read every event unless --event is given. */
-    bool all_events;
+    /* Set by the command. */
+    bool all_events;    /* read every event unless --event is given */
+    bool write_quietly; /* the output may reach the terminal, so no progress is drawn over it */
 
     /* From reading_open(). */
     struct query *query;

@@ -11,6 +11,7 @@
 #include "terminal/tree_view.h"
 
 #define DEFAULT_ROWS 25
+#define DEFAULT_CALLER_SHARE 0.1
 #define DEFAULT_INTERVALS 30
 #define DEFAULT_TREE_SHARE 0.01
 #define LABEL_PREFIX "label:"
@@ -168,6 +169,16 @@ static void print_json(const struct profile_info *info, const struct options *op
     json_print(document, stdout);
 }
 
+/* Rows with no weight of their own come last, and only the heavy ones are worth the space. */
+static size_t default_rows(const struct table *table, uint64_t whole)
+{
+    size_t count = 0;
+
+    vector_for_each (row, &table->rows)
+        count += row->self || (double)row->total >= DEFAULT_CALLER_SHARE * (double)whole;
+    return MIN(count, DEFAULT_ROWS);
+}
+
 static void print_text(const struct profile_info *info, const struct options *options,
                        const struct report *report)
 {
@@ -185,7 +196,7 @@ static void print_text(const struct profile_info *info, const struct options *op
     if (options->shape == SHAPE_TABLE)
         print_table(&terminal, &report->table, &info->events[0],
                     options->by == BY_LABEL ? options->label : titles[options->by],
-                    options->max_rows ?: DEFAULT_ROWS);
+                    options->max_rows ?: default_rows(&report->table, info->events[0].weight));
     else
         print_tree(&terminal, &report->tree, &info->events[0],
                    options->shape == SHAPE_CALLERS ? "Function, then its callers"

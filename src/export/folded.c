@@ -170,6 +170,9 @@ static struct error *write_lines(const struct folder *folder, const struct query
             continue;
         }
 
+        if (done++ % LINES_PER_TICK == 0)
+            TRY(query_tick(query, ACTIVITY_WRITING, done, entries.count));
+
         const struct entry *entry = &entries.items[index];
         if (entry->follower) {
             buffer_append_text(&line, entry->name);
@@ -179,8 +182,6 @@ static struct error *write_lines(const struct folder *folder, const struct query
             fwrite(buffer_text(&line), 1, line.size, out);
             fprintf(out, "%s %" PRIu64 "\n", entry->name, folder->values.items[entry->column]);
         }
-        if (++done % LINES_PER_TICK == 0)
-            TRY(query_tick(query, "writing", done, entries.count));
     }
     return NULL;
 }

@@ -191,10 +191,10 @@ static struct error *write_window(struct encoder *encoder, struct window *window
 {
     vector_sort(&window->samples, compare_samples);
     for (size_t i = 0; i < window->samples.count && !ferror(out); i++) {
+        if (i % LINES_PER_TICK == 0)
+            TRY(query_tick(encoder->query, ACTIVITY_WRITING, i, window->samples.count));
         encode_sample(encoder, &window->samples.items[i]);
         fwrite(encoder->line.data, 1, encoder->line.size, out);
-        if (i % LINES_PER_TICK == 0)
-            TRY(query_tick(encoder->query, "writing", i, window->samples.count));
     }
     return NULL;
 }

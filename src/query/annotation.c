@@ -141,7 +141,7 @@ struct error *annotation_build(struct query *query, const struct stack_weights *
         done += listing_build(&request, sites.items + done, sites.count - done, &listing);
         site_weight_add(&out->weight, listing.weight);
         vector_push(&out->listings, listing);
-        TRY(query_tick(query, "decoding", done, sites.count));
+        TRY(query_tick(query, ACTIVITY_DECODING, done, sites.count));
     }
     add_files(query, &sites, out);
     vector_sort(&out->files, compare_files);

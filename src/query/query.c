@@ -154,7 +154,7 @@ static struct error *scan_samples(struct sink *sink, const struct sample *sample
             scan->seen += samples[done].count;
         }
         TRY(sink_add(scan->next, batch, passed));
-        TRY(query_tick(query, "reading", scan->seen, scan->expected));
+        TRY(query_tick(query, ACTIVITY_READING, scan->seen, scan->expected));
     }
     return NULL;
 }
@@ -230,7 +230,7 @@ const struct query_options *query_options(const struct query *query)
     return &query->options;
 }
 
-struct error *query_tick(const struct query *query, const char *activity, uint64_t done,
+struct error *query_tick(const struct query *query, enum activity activity, uint64_t done,
                          uint64_t total)
 {
     const struct monitor *monitor = &query->options.monitor;

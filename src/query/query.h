@@ -8,9 +8,16 @@
 /* The name of the one frame that a sample without a stack is given. */
 #define UNKNOWN_NAME "[unknown]"
 
+enum activity {
+    ACTIVITY_READING,
+    ACTIVITY_RESOLVING,
+    ACTIVITY_DECODING,
+    ACTIVITY_WRITING, /* announced before the first byte */
+};
+
 /* Hears how long work is going, many times a second. An error stops the work and is returned. */
 struct monitor {
-    struct error *(*tick)(void *context, const char *activity, uint64_t done, uint64_t total);
+    struct error *(*tick)(void *context, enum activity activity, uint64_t done, uint64_t total);
     void *context;
 };
 
@@ -58,5 +65,5 @@ struct resolver *query_resolver(const struct query *query);
 const struct query_options *query_options(const struct query *query);
 
 /* Tells the monitor of work that a view does after the scan. */
-MUST_CHECK struct error *query_tick(const struct query *query, const char *activity, uint64_t done,
-                                    uint64_t total);
+MUST_CHECK struct error *query_tick(const struct query *query, enum activity activity,
+                                    uint64_t done, uint64_t total);

@@ -44,8 +44,9 @@ static void assign_rows(struct table *table, struct catalog *catalog, struct fra
 {
     SCOPED(map_free) struct map rows = {0};    /* name to index plus one */
     SCOPED(map_free) struct map objects = {0}; /* row and path to whether they were counted */
-    AUTO_VECTOR(struct frame_weight) heaviest = {0};
+    AUTO_FREE struct frame_weight *heaviest = xcalloc(catalog->frames.count, sizeof(*heaviest));
 
+    vector_reserve(&table->rows, catalog->frames.count);
     for (frame_id id = 0; id < catalog->frames.count; id++) {
         if (!frames[id].total)
             continue;
@@ -66,8 +67,7 @@ static void assign_rows(struct table *table, struct catalog *catalog, struct fra
         row->always_inlined &= (frame.flags & FRAME_INLINED) != 0;
         row->objects += path && !map_insert(&objects, index << 32 | path)->number++;
 
-        vector_extend_to(&heaviest, table->rows.count);
-        struct frame_weight *best = &heaviest.items[index];
+        struct frame_weight *best = &heaviest[index];
         if ((COMPARE(frames[id].self, best->self) ?: COMPARE(frames[id].total, best->total)) > 0) {
             *best = frames[id];
             row->frame = frame;

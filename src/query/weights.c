@@ -66,7 +66,7 @@ struct error *stack_weights_collect(struct query *query, unsigned needs, struct 
         out->nodes.items[node].self += sum.self;
         node_of[id] = node;
         if (id % STACKS_PER_TICK == 0)
-            TRY(query_tick(query, "finding lines", id, adder.sums.count));
+            TRY(query_tick(query, ACTIVITY_RESOLVING, id, adder.sums.count));
     }
     return NULL;
 }

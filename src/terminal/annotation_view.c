@@ -151,7 +151,10 @@ static void print_file(struct view *view, const struct annotated_file *file)
 {
     AUTO_FREE entry_list entries = source_entries(file);
     struct page *page = &view->page;
-    int digits = snprintf(NULL, 0, "%u", entries.items[entries.count - 1].number);
+    int digits = 0;
+
+    vector_for_each (entry, &entries)
+        digits = MAX(digits, snprintf(NULL, 0, "%u", entry->number));
 
     start_section(view, string_of(view, file->path));
     page_end_line(page);

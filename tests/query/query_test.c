@@ -138,10 +138,11 @@ TEST(no_inline_drops_stored_inlined_frames_and_an_empty_stack_is_named)
     assert_text(scanned_stacks(query), "main;b 1|[unknown] 1|");
 }
 
-static struct error *refuse(void *context, const char *activity, uint64_t done, uint64_t total)
+static struct error *refuse(void *context, enum activity activity, uint64_t done, uint64_t total)
 {
     (void)context;
-    return error_new("%s %d of %d", activity, (int)done, (int)total);
+    assert_int_equal(activity, ACTIVITY_READING);
+    return error_new("%d of %d", (int)done, (int)total);
 }
 
 static struct error *ignore(struct sink *sink, const struct sample *samples, size_t count)
