@@ -51,7 +51,8 @@ static void say_what_is_lacking(const struct engine *engine, const struct error 
     SCOPED(buffer_free) struct buffer line = {0};
 
     if (no_bpf)
-        buffer_printf(&line, "; using the perf engine: %s", no_bpf->message);
+        buffer_printf(&line, "; using the perf engine%s: %s",
+                      engine->plan.access.kernel ? "" : ", without kernel time", no_bpf->message);
     if (plan_is_cramped(&engine->plan))
         buffer_printf(&line, "; using smaller buffers (%d KiB): little locked memory (ulimit -l)",
                       (int)(engine->plan.sample_ring_size / KIB));

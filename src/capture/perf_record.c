@@ -17,14 +17,33 @@ uint64_t perf_record_sample_id(struct bytes record)
     return header.type == PERF_RECORD_SAMPLE ? cursor_u64(&in) : 0;
 }
 
-static void read_kernel_frames(struct cursor *in, struct raw_sample *sample)
+/* The addresses after a context marker, up to the next marker. */
+static size_t read_context(struct cursor *chain, uint64_t marker, const uint64_t **out)
+{
+    struct cursor ahead = *chain;
+    size_t count = 0;
+
+    if (cursor_u64(&ahead) != marker)
+        return 0;
+    *out = (const uint64_t *)ahead.next;
+    for (*chain = ahead; ahead.left && cursor_u64(&ahead) < PERF_CONTEXT_MAX; *chain = ahead)
+        count++;
+    return count;
+}
+
+static void read_call_chain(struct cursor *in, struct raw_sample *sample)
 {
     uint64_t count = cursor_u64(in);
     struct cursor chain = cursor_take(in, count <= in->left / 8 ? count * 8 : UINT64_MAX);
+    const uint64_t *user;
 
-    if (cursor_u64(&chain) == PERF_CONTEXT_KERNEL) {
-        sample->kernel_addresses = (const uint64_t *)chain.next;
-        sample->kernel_count = MIN(chain.left / 8, (size_t)MAX_KERNEL_FRAMES);
+    count = read_context(&chain, PERF_CONTEXT_KERNEL, &sample->kernel_addresses);
+    sample->kernel_count = MIN(count, (uint64_t)MAX_KERNEL_FRAMES);
+
+    count = read_context(&chain, PERF_CONTEXT_USER, &user);
+    if (count > 1) { /* the first is the program counter */
+        sample->user.fp_chain = user + 1;
+        sample->user.fp_chain_count = count - 1;
     }
 }
 
@@ -63,8 +82,7 @@ static void read_sample(struct cursor *in, uint64_t sample_type, struct perf_rec
     sample->time_ns = (int64_t)cursor_u64(in);
     if (sample_type & PERF_SAMPLE_PERIOD)
         sample->weight = cursor_u64(in);
-    if (sample_type & PERF_SAMPLE_CALLCHAIN)
-        read_kernel_frames(in, sample);
+    read_call_chain(in, sample);
     read_user_state(in, sample, &out->stack);
     if (sample_type & PERF_SAMPLE_CGROUP)
         sample->cgroup_id = cursor_u64(in);

@@ -8,8 +8,8 @@
 
 /* Every event asks for these, which puts the id and the time at fixed places in every record. */
 #define PERF_RECORD_FIELDS (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
-/* A sampled event adds these, and perhaps PERF_SAMPLE_PERIOD, _CALLCHAIN and _CGROUP. */
-#define PERF_STACK_FIELDS (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
+/* A sampled event adds these, and perhaps PERF_SAMPLE_PERIOD and PERF_SAMPLE_CGROUP. */
+#define PERF_STACK_FIELDS (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
 /* The general registers and the program counter. */
 #define PERF_REGISTER_MASK 0xff01ff
 

@@ -98,19 +98,16 @@ static void add_sample_streams(struct perf_set *set, uint8_t event)
     if (stream->bpf_program_fd >= 0) {
         stream->output = TO_BPF;
         /* The kernel insists on this for a precise event whose program asks for the stack. */
-        if (attr->precise_ip) {
+        if (attr->precise_ip)
             attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-            attr->exclude_callchain_user = 0;
-        }
         return;
     }
 
     stream->output = TO_SAMPLE_RING;
     /* Asked for the period, a software event with a fixed one would sample every occurrence. */
     attr->sample_type |= PERF_STACK_FIELDS | (attr->freq ? PERF_SAMPLE_PERIOD : 0) |
-                         (plan->access.kernel ? PERF_SAMPLE_CALLCHAIN : 0) |
                          (plan->access.cgroup_ids ? PERF_SAMPLE_CGROUP : 0);
-    attr->exclude_callchain_user = 1;
+    attr->exclude_callchain_kernel = attr->exclude_kernel;
     attr->sample_regs_user = PERF_REGISTER_MASK;
     attr->sample_stack_user = MIN((size_t)LARGE_STACK_BYTES, plan->sample_ring_size / 4);
     attr->read_format = plan->access.counts_lost ? PERF_FORMAT_LOST : 0;

@@ -18,6 +18,9 @@ static const struct {
     /* They give up one stack for good. The scheduler runs under mcall, for no goroutine. */
     {"runtime.mcall", RULE_OUTERMOST},
     {"gogo", RULE_OUTERMOST},
+    /* The program's entry point, which jumps on. */
+    {"_rt0_amd64_linux", RULE_OUTERMOST},
+    {"_rt0_amd64", RULE_OUTERMOST},
     /* A signal handler makes it look as if the interrupted instruction had called these. */
     {"runtime.asyncPreempt", RULE_SP, RULE_INTERRUPTED},
     {"runtime.sigpanic", RULE_SP, RULE_INTERRUPTED},
@@ -38,11 +41,13 @@ bool go_find_rule(const struct binary *binary, const struct go_table *table, uin
         frame_size > INT32_MAX - 8)
         return false;
 
-    *out = (struct rule){frame_size + 8, is_return && frame_size ? -16 : 0, RULE_SP};
+    *out = (struct rule){frame_size + 8, 0, RULE_SP};
+    if (is_return && frame_size)
+        *out = (struct rule){frame_size + 8, -16, RULE_SP, RULE_GO_FRAMED};
     for (size_t i = 0; i < ARRAY_SIZE(special_functions); i++) {
         if (strcmp(function.name, special_functions[i].name) == 0) {
             out->kind = special_functions[i].kind;
-            out->flags = special_functions[i].flags;
+            out->flags |= special_functions[i].flags;
             return true;
         }
     }
@@ -56,7 +61,7 @@ bool go_find_rule(const struct binary *binary, const struct go_table *table, uin
         struct rule returning;
 
         if (!x86_infer_rule(binary, elf_address, &returning) || returning.kind != RULE_SP)
-            *out = (struct rule){.kind = RULE_FP, .cfa_offset = 16, .fp_offset = -16};
+            *out = (struct rule){16, -16, RULE_FP, RULE_GO_FRAMED};
     }
     return true;
 }

@@ -20,6 +20,7 @@ enum rule_flags {
     RULE_AFTER_CALL = 1 << 2,  /* the address is one that a call would return to */
     RULE_TRAMPOLINE = 1 << 3,  /* it is returned to, though no call comes before it */
     RULE_INTERRUPTED = 1 << 4, /* its caller was interrupted, rather than making a call */
+    RULE_GO_FRAMED = 1 << 5,   /* Go, and linked into the chain of frame pointers */
 };
 
 struct rule {

@@ -76,4 +76,8 @@ struct thread_image {
     struct registers registers;
     struct stack_copy stack;
     struct goroutine goroutine;
+    /* The return addresses that the kernel found by frame pointer, leaf first, if it was asked.
+     * Go's are used where its stack could not be copied. */
+    const uint64_t *fp_chain;
+    size_t fp_chain_count;
 };

@@ -228,6 +228,44 @@ static inline enum step step_up(struct walk *walk, const struct code_region *reg
     }
 }
 
+/* Where the kernel's chain goes on from the last of `frames`, or its end. */
+static const uint64_t *place_in_fp_chain(const struct thread_image *thread,
+                                         const struct unwound_frame *frames, size_t depth)
+{
+    const uint64_t *next = thread->fp_chain, *end = next + thread->fp_chain_count;
+    uint64_t address = frames[depth - 1].runtime_address;
+    size_t times = 0;
+
+    for (size_t i = 1; i < depth; i++)
+        times += frames[i].runtime_address == address;
+    while (times && next < end)
+        times -= *next++ == address;
+    /* It is missing if what it called is a leaf without a frame. */
+    return times && depth == 2 ? thread->fp_chain : next;
+}
+
+/* The rest of a goroutine's stack, where that was not copied. */
+static enum step follow_fp_chain(struct walk *walk, struct unwound_frame *frames, size_t max_frames,
+                                 size_t *depth)
+{
+    const uint64_t *end = walk->thread->fp_chain + walk->thread->fp_chain_count;
+    const uint64_t *next = place_in_fp_chain(walk->thread, frames, *depth);
+
+    for (; next < end && *depth < max_frames; next++) {
+        const struct code_region *region = code_map_find(walk->map, *next - 1);
+        if (!region)
+            break;
+
+        struct rule rule = find_rule(walk->unwinder, region, *next, true);
+        frames[(*depth)++] = (struct unwound_frame){*next, region, true};
+        if (rule.kind == RULE_OUTERMOST)
+            return STEP_AT_ENTRY;
+        if (!(rule.flags & RULE_GO_FRAMED))
+            break; /* the chain skips its caller */
+    }
+    return STEP_LOST;
+}
+
 /* Every register is recovered for the first `careful_frames`. STEP_TAKEN means too many frames. */
 static enum step walk_frames(struct walk *walk, size_t careful_frames, struct unwound_frame *frames,
                              size_t max_frames, size_t *count)
@@ -255,6 +293,9 @@ static enum step walk_frames(struct walk *walk, size_t careful_frames, struct un
         bool follows_call = walk->is_return && !(rule.flags & RULE_TRAMPOLINE);
         frames[depth++] = (struct unwound_frame){pc, region, follows_call};
         step = step_up(walk, region, rule, depth <= careful_frames);
+        if (unlikely(step != STEP_TAKEN) && step != STEP_AT_ENTRY &&
+            (rule.flags & RULE_GO_FRAMED) && walk->thread->fp_chain_count)
+            step = follow_fp_chain(walk, frames, max_frames, &depth);
     }
     *count = depth;
     return step;

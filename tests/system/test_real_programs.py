@@ -13,7 +13,7 @@ ENTRY_SIZE = 80  # enough for the dynamic loader's, which makes two calls
 
 # Where the Go runtime starts a goroutine or a thread, or leaves a goroutine for good.
 GO_ENTRIES = {"runtime.goexit", "runtime.mstart", "runtime.clone", "runtime.rt0_go",
-              "runtime.mcall"}
+              "runtime.mcall", "runtime.morestack"}
 
 
 @functools.cache
@@ -109,9 +109,9 @@ class LanguageTest(WholeStackTest):
 
     def check_go(self, program):
         samples = self.record("--", program).samples
-        # Only bpf can follow the runtime from a thread's own stack back to the goroutine's.
+        # Before Go 1.21, only bpf can follow the collector's switches back to the goroutine.
         self.assert_whole(samples, lambda frame: frame["name"] in GO_ENTRIES,
-                          share=0.995 if self.engine == "bpf" else 0.25)
+                          share=0.995 if self.engine == "bpf" else 0.5)
         for chain in [("main.computer", "main.crunch"), ("main.allocator", "main.plant"),
                       ("main.systemCaller", "main.readZeros"), ("main.clockReader", "time.Now")]:
             self.assert_chain(samples, ("runtime.goexit", *chain), at_least=20, beyond_perf=True)
@@ -135,4 +135,4 @@ class AccuracyTest(PerchTest):
         self.assertAlmostEqual(report["total"], 1e9, delta=0.15e9)
         self.assertEqual([row["name"] for row in report["rows"][:3]], ["fifty", "thirty", "twenty"])
         for row, share in zip(report["rows"], (0.5, 0.3, 0.2)):
-            self.assertAlmostEqual(row["self"] / report["total"], share, delta=0.03)
+            self.assertAlmostEqual(row["total"] / report["total"], share, delta=0.03)
