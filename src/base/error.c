@@ -1,21 +1,8 @@
 #include "base/error.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-
-/* The calling function's own format and arguments, as a new string. */
-#define FORMATTED(format)                              \
-    ({                                                 \
-        va_list arguments_;                            \
-        char *text_;                                   \
-        va_start(arguments_, format);                  \
-        if (vasprintf(&text_, format, arguments_) < 0) \
-            text_ = xstrdup(format);                   \
-        va_end(arguments_);                            \
-        text_;                                         \
-    })
 
 struct error *error_new(const char *format, ...)
 {

@@ -45,15 +45,16 @@ char *xstrndup(const char *text, size_t max_length)
     return or_abort(strndup(text, max_length));
 }
 
-char *xasprintf(const char *format, ...)
+char *xvasprintf(const char *format, va_list arguments)
 {
-    va_list arguments;
     char *text;
 
-    va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    return or_abort(length < 0 ? NULL : text);
+    return or_abort(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *xasprintf(const char *format, ...)
+{
+    return FORMATTED(format);
 }
 
 void auto_close(const int *fd)

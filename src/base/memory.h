@@ -4,6 +4,7 @@
  * from outside must therefore be checked against a limit before it is allocated. */
 #pragma once
 
+#include <stdarg.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -11,13 +12,27 @@
 
 #define ALLOCATOR __attribute__((returns_nonnull, warn_unused_result))
 
-ALLOCATOR void *xmalloc(size_t size);
-ALLOCATOR void *xcalloc(size_t count, size_t size);
-ALLOCATOR void *xreallocarray(void *items, size_t count, size_t size);
-ALLOCATOR void *xmemdup(const void *data, size_t size);
-ALLOCATOR char *xstrdup(const char *text);
-ALLOCATOR char *xstrndup(const char *text, size_t max_length);
-ALLOCATOR PRINTF_LIKE(1) char *xasprintf(const char *format, ...);
+/* libiberty exports functions of the same names, so the linker knows ours by others. */
+#define LINKED_AS(name) __asm__("perch_" #name)
+
+ALLOCATOR void *xmalloc(size_t size) LINKED_AS(malloc);
+ALLOCATOR void *xcalloc(size_t count, size_t size) LINKED_AS(calloc);
+ALLOCATOR void *xreallocarray(void *items, size_t count, size_t size) LINKED_AS(reallocarray);
+ALLOCATOR void *xmemdup(const void *data, size_t size) LINKED_AS(memdup);
+ALLOCATOR char *xstrdup(const char *text) LINKED_AS(strdup);
+ALLOCATOR char *xstrndup(const char *text, size_t max_length) LINKED_AS(strndup);
+ALLOCATOR PRINTF_LIKE(1) char *xasprintf(const char *format, ...) LINKED_AS(asprintf);
+ALLOCATOR char *xvasprintf(const char *format, va_list arguments) LINKED_AS(vasprintf);
+
+/* The calling function's own format and arguments, as a new string. */
+#define FORMATTED(format)                             \
+    ({                                                \
+        va_list arguments_;                           \
+        va_start(arguments_, format);                 \
+        char *text_ = xvasprintf(format, arguments_); \
+        va_end(arguments_);                           \
+        text_;                                        \
+    })
 
 /* One zeroed object. */
 #define NEW(type) ((type *)xcalloc(1, sizeof(type)))

@@ -1,7 +1,7 @@
 perch_module(cli
-  SOURCES annotate.c console.c export.c filter_flags.c flags.c info.c interrupt.c no_match.c
-          output_file.c reading.c report.c
-  USES export store terminal)
+  SOURCES annotate.c console.c doctor.c events.c export.c filter_flags.c flags.c info.c
+          interrupt.c no_match.c output_file.c reading.c record.c record_flags.c report.c
+  USES capture export store terminal)
 
 add_executable(perch main.c)
 target_link_libraries(perch PRIVATE cli)

@@ -182,3 +182,11 @@ struct error *flag_choice(const char *value, const char *const *choices, int *ou
     return error_with_hint(error_new("unknown value '%s'", value), "use one of %s",
                            buffer_text(&list));
 }
+
+struct error *flag_set_true(void *options, int id, const char *value)
+{
+    (void)id;
+    (void)value;
+    *(bool *)options = true;
+    return NULL;
+}

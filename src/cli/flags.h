@@ -41,5 +41,8 @@ struct parsed_flags {
 /* argv[0] is the command's name. Flags end at "--". Adds -h and --help. May reorder `argv`. */
 struct parsed_flags flags_parse(const struct command_line *line, int argc, char **argv);
 
+/* An `apply` for a group of one flag without a value, whose `options` is a bool. */
+struct error *flag_set_true(void *options, int id, const char *value);
+
 /* For a value that must be one of `choices`, which ends with NULL: gives its index. */
 MUST_CHECK struct error *flag_choice(const char *value, const char *const *choices, int *out);

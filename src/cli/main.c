@@ -16,10 +16,13 @@ struct command {
 static int help_main(int argc, char **argv);
 
 static const struct command commands[] = {
+    {"record", record_main, "sample a command, processes, a cgroup or the whole machine"},
     {"report", report_main, "show where the time went, as a table or a call tree"},
     {"annotate", annotate_main, "show the hot lines and instructions of a function"},
     {"info", info_main, "describe a recording"},
     {"export", export_main, "write the samples in a format for other programs"},
+    {"events", events_main, "list what can be sampled on this machine"},
+    {"doctor", doctor_main, "check what works on this machine, and how to fix the rest"},
     {"help", help_main, "show a command's flags and examples"},
 };
 

@@ -3,6 +3,3 @@ perch_module(query
           query.c resolver.c source_text.c spelling.c table.c table_frames.c table_tasks.c
           template_arguments.c timeline.c weights.c
   USES binary profile)
-
-# libiberty has an xmalloc() too. Ours must be linked first, or both would be.
-target_link_options(query INTERFACE "LINKER:-u,xmalloc" $<TARGET_FILE:base>)

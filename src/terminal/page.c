@@ -1,6 +1,5 @@
 #include "terminal/page.h"
 
-#include <stdarg.h>
 
 #include "base/memory.h"
 #include "terminal/human.h"
@@ -8,18 +7,6 @@
 
 #define HOT_SHARE 0.20
 #define WARM_SHARE 0.05
-
-/* The calling function's own format and arguments, as a new string. */
-#define FORMATTED(format)                              \
-    ({                                                 \
-        va_list arguments_;                            \
-        char *text_;                                   \
-        va_start(arguments_, format);                  \
-        if (vasprintf(&text_, format, arguments_) < 0) \
-            text_ = xstrdup(format);                   \
-        va_end(arguments_);                            \
-        text_;                                         \
-    })
 
 size_t page_room(const struct page *page)
 {

@@ -1,0 +1,237 @@
+/* perch record */
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+
+#include "base/buffer.h"
+#include "base/parse.h"
+#include "capture/capture.h"
+#include "capture/command.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/record_flags.h"
+#include "store/recording.h"
+#include "terminal/human.h"
+
+#define DEFAULT_OUTPUT "profile.perch"
+/* With a command, whose own statuses are passed on. */
+#define EXIT_PERCH_FAILED 125
+/* A signal to our whole process group reaches the command by itself. Give it time to act on that.
+ */
+#define FORWARD_DELAY_NS (200 * NS_PER_MS)
+
+struct record_options {
+    const char *output;
+    int64_t duration_ns; /* or 0 */
+};
+
+struct recorder {
+    struct command command; /* zeroed if there is none */
+    bool has_command;
+    int signal_fd;
+    bool was_interrupted;
+    int signal_to_forward;
+    int64_t forward_at_ns;
+    struct progress progress;
+    struct notifier notifier;
+};
+
+static const struct flag record_flags[] = {
+    {'o', "output", "FILE",
+     "the recording (" DEFAULT_OUTPUT "); one that is there\nis kept as FILE.1"},
+    {'d', "duration", "DURATION", "stop after this long, as in 30s or 5m"},
+    {0},
+};
+
+static struct error *apply_flag(void *context, int id, const char *value)
+{
+    struct record_options *options = context;
+
+    if (id == 'o') {
+        options->output = value;
+        return NULL;
+    }
+    TRY(parse_duration(value, &options->duration_ns));
+    return options->duration_ns > 0 ? NULL : error_new("it must be more than zero");
+}
+
+/* The command has been forked by now, so it inherits none of this. */
+static struct error *prepare_process(struct recorder *recorder)
+{
+    static const int wanted[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD};
+    struct rlimit files;
+    sigset_t signals;
+
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+
+    signal(SIGCHLD, SIG_DFL);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    sigemptyset(&signals);
+    for (size_t i = 0; i < ARRAY_SIZE(wanted); i++) {
+        struct sigaction inherited;
+
+        /* A blocked signal arrives even if it is ignored, and nohup means this one not to. */
+        sigaction(wanted[i], NULL, &inherited);
+        if (wanted[i] != SIGHUP || inherited.sa_handler != SIG_IGN)
+            sigaddset(&signals, wanted[i]);
+    }
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    recorder->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    return recorder->signal_fd < 0 ? error_from_errno("cannot wait for signals") : NULL;
+}
+
+/* With a command, a signal is the command's to act on, and the recording ends when the command
+ * does. The terminal sends its own to both of us. One that was sent to us alone is passed on. */
+static void handle_signals(struct recorder *recorder)
+{
+    struct signalfd_siginfo signal;
+    int64_t now_ns = monotonic_now_ns();
+
+    while (read(recorder->signal_fd, &signal, sizeof(signal)) == sizeof(signal)) {
+        if (signal.ssi_signo == SIGCHLD)
+            continue;
+        recorder->was_interrupted = true;
+        if (signal.ssi_code != SI_KERNEL || signal.ssi_signo == SIGHUP) {
+            recorder->signal_to_forward = signal.ssi_signo;
+            recorder->forward_at_ns = now_ns + FORWARD_DELAY_NS;
+        }
+    }
+    if (recorder->command.pid && recorder->signal_to_forward && now_ns >= recorder->forward_at_ns) {
+        kill(recorder->command.pid, recorder->signal_to_forward);
+        recorder->signal_to_forward = 0;
+    }
+}
+
+static struct error *sample_until_done(struct recorder *recorder, struct capture *capture,
+                                       const struct profile_info *totals, int64_t duration_ns)
+{
+    int64_t start_ns = monotonic_now_ns();
+    int64_t end_ns =
+        duration_ns && duration_ns < INT64_MAX - start_ns ? start_ns + duration_ns : INT64_MAX;
+
+    for (int64_t now_ns = start_ns; now_ns < end_ns; now_ns = monotonic_now_ns()) {
+        TRY(capture_step(capture, recorder->signal_fd, end_ns));
+        handle_signals(recorder);
+        if (recorder->has_command) {
+            if (command_has_ended(&recorder->command))
+                break;
+            continue; /* the terminal is the command's */
+        }
+        if (recorder->was_interrupted || capture_is_deserted(capture))
+            break;
+        progress_show(&recorder->progress, "recording: %s, %s samples; Ctrl-C to stop",
+                      human_duration(now_ns - start_ns).text, human_count(totals->samples).text);
+    }
+    progress_clear(&recorder->progress);
+    return capture_stop(capture);
+}
+
+static void print_summary(const char *path, const struct profile_info *totals)
+{
+    SCOPED(buffer_free) struct buffer losses = {0};
+    struct stat file = {0};
+
+    if (totals->lost)
+        buffer_printf(&losses, ", %s lost", human_count(totals->lost).text);
+    if (totals->truncated)
+        buffer_printf(&losses, ", %s truncated", human_count(totals->truncated).text);
+    stat(path, &file);
+    console_say("wrote %s: %s sample%s%s (%s)", path, human_count(totals->samples).text,
+                plural(totals->samples), buffer_text(&losses), human_size(file.st_size).text);
+}
+
+static struct error *record(struct recorder *recorder, const struct record_options *options,
+                            const struct sampling_flags *sampling, char *const *command)
+{
+    AUTO(catalog) struct catalog *catalog = catalog_new();
+    AUTO(capture) struct capture *capture = NULL;
+    AUTO(recording_writer) struct recording_writer *writer = NULL;
+    SCOPED(profile_info_free) struct profile_info info = {0};
+
+    TRY(prepare_process(recorder));
+    TRY(capture_open(&sampling->engine, &sampling->target, catalog, &recorder->notifier, &capture));
+    capture_describe(capture, &info);
+    info.target = sampling_flags_describe(sampling, command);
+    TRY(recording_create(options->output, &info, catalog, &recorder->notifier, &writer));
+
+    struct error *error = capture_start(capture, recording_sink(writer));
+    if (!error && recorder->has_command)
+        error = command_release(&recorder->command);
+    if (error) {
+        recording_discard(TAKE(writer));
+        return error;
+    }
+
+    TRY(sample_until_done(recorder, capture, recording_totals(writer), options->duration_ns));
+    TRY(recording_finish(writer));
+    print_summary(options->output, recording_totals(writer));
+    return NULL;
+}
+
+/* A command is never cut short on our account: not by -d, and not by a full disk. */
+static void wait_for_command(struct recorder *recorder)
+{
+    if (!command_has_ended(&recorder->command))
+        console_say("no longer recording; waiting for %s to end", recorder->command.name);
+    while (!command_has_ended(&recorder->command)) {
+        poll(&(struct pollfd){recorder->signal_fd, POLLIN}, 1, FORWARD_DELAY_NS / NS_PER_MS);
+        handle_signals(recorder);
+    }
+}
+
+static int run(const struct record_options *options, struct sampling_flags *sampling,
+               char *const *command)
+{
+    struct recorder recorder = {.has_command = *command, .progress = progress_start(stderr)};
+
+    recorder.notifier = console_notifier(&recorder.progress);
+    if (!recorder.has_command) {
+        struct error *error = record(&recorder, options, sampling, command);
+
+        progress_clear(&recorder.progress);
+        return console_fail(error);
+    }
+
+    if (console_fail(command_prepare(command, &recorder.command)) != EXIT_DONE)
+        return EXIT_PERCH_FAILED;
+    vector_push(&sampling->target.pids, recorder.command.pid);
+
+    bool failed = console_fail(record(&recorder, options, sampling, command)) != EXIT_DONE;
+    if (failed && recorder.command.could_not_exec)
+        return recorder.command.status;
+    command_abandon(&recorder.command);
+    wait_for_command(&recorder);
+    return failed ? EXIT_PERCH_FAILED : recorder.command.status;
+}
+
+int record_main(int argc, char **argv)
+{
+    struct record_options options = {.output = DEFAULT_OUTPUT};
+    SCOPED(sampling_flags_free) struct sampling_flags sampling = {0};
+    struct command_line line = {
+        .usage = "[FLAGS] (-- COMMAND... | -p PID | --cgroup PATH | --all)",
+        .description = "Samples whole stacks into a recording, until the target ends or you press\n"
+                       "Ctrl-C. A command keeps its terminal, and its exit status is passed on.\n",
+        .examples = "  perch record -- make -j8\n"
+                    "  perch record -p 4121 -d 30s -o slow.perch\n"
+                    "  sudo perch record --cgroup system.slice/redis.service -F 4999\n"
+                    "  perch record -e cpu -e page-faults,sample_rate=100 -- ./server\n"
+                    "  sudo perch record -e call:/lib/x86_64-linux-gnu/libc.so.6:fsync -p 4121\n",
+        .groups = {{"Flags", record_flags, apply_flag, &options},
+                   target_flag_group(&sampling),
+                   event_flag_group(&sampling)},
+        .runs_command = true,
+    };
+
+    struct parsed_flags parsed = flags_parse(&line, argc, argv);
+    if (parsed.finished)
+        return parsed.status;
+
+    struct error *error = sampling_flags_finish(&sampling, parsed.operand_count > 0);
+    return error ? console_usage(argv[0], error) : run(&options, &sampling, parsed.operands);
+}

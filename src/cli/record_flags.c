@@ -1,0 +1,146 @@
+#include "cli/record_flags.h"
+
+#include "base/buffer.h"
+#include "base/parse.h"
+
+#define MAX_PID 4194304
+
+enum {
+    FLAG_CGROUP = FLAG_LONG_ONLY,
+    FLAG_ALL,
+    FLAG_ENGINE
+};
+
+static const struct flag target_flags[] = {
+    {'p', "pid", "PID[,PID]...", "running processes, with their threads and children"},
+    {FLAG_CGROUP, "cgroup", "PATH", "a cgroup and those below it (needs root)"},
+    {FLAG_ALL, "all", NULL, "everything on every CPU (needs root)"},
+    {0},
+};
+
+static const struct flag event_flags[] = {
+    {'F', "frequency", "HZ", "samples a second on each CPU (997; at most 10000)"},
+    {'e', "event", "EVENT",
+     "what to sample (cpu); repeat it for up to 16.\n'perch events' lists them"},
+    {FLAG_ENGINE, "engine", "NAME", "auto (the default), bpf or perf"},
+    {0},
+};
+
+static struct error *add_pids(id_list *pids, const char *list)
+{
+    AUTO_FREE char *copy = xstrdup(list);
+
+    /* Spaces too, since that is how pidof separates them, and pgrep uses newlines. */
+    size_t before = pids->count;
+    for (char *rest = copy, *item; (item = strsep(&rest, ", \t\r\n"));) {
+        uint64_t pid;
+
+        if (!*item)
+            continue;
+        TRY(parse_number(item, 1, MAX_PID, &pid));
+        vector_push(pids, pid);
+    }
+    return pids->count > before ? NULL : error_new("no pid was given");
+}
+
+static struct error *apply_target_flag(void *options, int id, const char *value)
+{
+    struct sampling_flags *flags = options;
+    struct target *target = &flags->target;
+
+    target->kind = id == 'p' ? TARGET_PIDS : id == FLAG_CGROUP ? TARGET_CGROUP : TARGET_ALL;
+    flags->targets_given |= 1U << target->kind;
+    if (id == FLAG_CGROUP && target->cgroup)
+        return error_new("only one cgroup can be given");
+    if (id == FLAG_CGROUP)
+        target->cgroup = value;
+    return id == 'p' ? add_pids(&target->pids, value) : NULL;
+}
+
+static struct error *apply_event_flag(void *options, int id, const char *value)
+{
+    static const char *const engines[] = {
+        [ENGINE_AUTO] = "auto", [ENGINE_BPF] = "bpf", [ENGINE_PERF] = "perf", NULL};
+    struct sampling_flags *flags = options;
+    uint64_t frequency;
+    int engine;
+
+    switch (id) {
+    case 'F':
+        TRY(parse_number(value, 1, MAX_FREQUENCY, &frequency));
+        flags->engine.frequency = frequency;
+        return NULL;
+    case 'e':
+        if (flags->engine.event_count == MAX_EVENTS)
+            return error_new("at most %d events can be sampled at once", MAX_EVENTS);
+        return event_spec_parse(value, &flags->events[flags->engine.event_count++]);
+    default:
+        TRY(flag_choice(value, engines, &engine));
+        flags->engine.engine = engine;
+        return NULL;
+    }
+}
+
+struct flag_group target_flag_group(struct sampling_flags *flags)
+{
+    return (struct flag_group){"Instead of a command", target_flags, apply_target_flag, flags};
+}
+
+struct flag_group event_flag_group(struct sampling_flags *flags)
+{
+    return (struct flag_group){"Sampling", event_flags, apply_event_flag, flags};
+}
+
+struct error *sampling_flags_finish(struct sampling_flags *flags, bool has_command)
+{
+    int target_count = __builtin_popcount(flags->targets_given) + has_command;
+
+    if (target_count != 1)
+        return error_with_hint(error_new(target_count ? "more than one target was given"
+                                                      : "there is nothing to record"),
+                               "give one of: -- COMMAND, -p PID, --cgroup PATH, --all");
+    if (has_command)
+        flags->target.kind = TARGET_COMMAND;
+    if (!flags->engine.event_count)
+        TRY(event_spec_parse("cpu", &flags->events[flags->engine.event_count++]));
+    flags->engine.events = flags->events;
+    flags->engine.frequency = flags->engine.frequency ?: DEFAULT_FREQUENCY;
+    return NULL;
+}
+
+char *sampling_flags_describe(const struct sampling_flags *flags, char *const *command)
+{
+    const struct target *target = &flags->target;
+    SCOPED(buffer_free) struct buffer text = {0};
+
+    switch (target->kind) {
+    case TARGET_COMMAND:
+        for (char *const *word = command; *word; word++)
+            buffer_printf(&text, "%s%s", word == command ? "" : " ", *word);
+        break;
+    case TARGET_PIDS:
+        buffer_printf(&text, "pid");
+        vector_for_each (pid, &target->pids) {
+            char comm[COMM_SIZE];
+
+            buffer_printf(&text, "%s %u", pid == target->pids.items ? "" : ",", *pid);
+            if (procfs_comm(*pid, comm))
+                buffer_printf(&text, " (%s)", comm);
+        }
+        break;
+    case TARGET_CGROUP:
+        buffer_printf(&text, "cgroup %s", target->cgroup);
+        break;
+    case TARGET_ALL:
+        buffer_printf(&text, "all CPUs");
+        break;
+    }
+    return xstrndup(buffer_text(&text), 4 * KIB);
+}
+
+void sampling_flags_free(struct sampling_flags *flags)
+{
+    for (size_t i = 0; i < flags->engine.event_count; i++)
+        event_spec_free(&flags->events[i]);
+    vector_free(&flags->target.pids);
+}
