@@ -14,6 +14,7 @@ function(perch_plain_library name library)
 endfunction()
 
 perch_pkg_config(bpf libbpf>=1.1)
+perch_pkg_config(deflate libdeflate)
 perch_pkg_config(dw libdw)
 perch_pkg_config(elf libelf)
 perch_pkg_config(jansson jansson)

@@ -2,8 +2,8 @@
 
 #include <elf.h>
 #include <endian.h>
+#include <libdeflate.h>
 #include <lzma.h>
-#include <zlib.h>
 #include <zstd.h>
 
 #include "base/buffer.h"
@@ -24,11 +24,16 @@ static uint64_t size_limit(size_t packed_size, uint64_t ceiling)
     return MIN(ALWAYS_ALLOWED_SIZE + MAX_RATIO * packed_size, ceiling);
 }
 
+/* Inflating the C library's debug information is most of a short report, and libdeflate does it in
+ * a third of zlib's time. */
 static bool inflate_exactly(struct cursor in, uint8_t *data, size_t size)
 {
-    uLongf produced = size;
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    bool done = inflater && libdeflate_zlib_decompress(inflater, in.next, in.left, data, size,
+                                                       NULL) == LIBDEFLATE_SUCCESS;
 
-    return uncompress(data, &produced, in.next, in.left) == Z_OK && produced == size;
+    libdeflate_free_decompressor(inflater);
+    return done;
 }
 
 static bool unpack(uint32_t method, struct cursor in, uint64_t size, struct image *out)
