@@ -9,7 +9,9 @@
 #define DRAIN_INTERVAL_NS (100 * NS_PER_MS)
 /* After being woken by news, let more of it gather. An exec brings a dozen records. */
 #define NEWS_PAUSE_NS (2 * NS_PER_MS)
+/* The catalog starts afresh at either limit, so memory does not depend on a recording's length. */
 #define MAX_CATALOG_BYTES (4 * MIB)
+#define MAX_CATALOG_SAMPLES 131072
 #define BATCH_SIZE 256
 #define MAX_NOTES 16
 
@@ -32,6 +34,7 @@ struct capture {
     struct error *failure; /* the sink's, on its way out of a callback */
     struct sample batch[BATCH_SIZE];
     size_t batch_count;
+    uint64_t catalog_samples;
     uint64_t lost;
 
     int64_t refreshed_ns; /* the rings hold nothing older that we have not seen */
@@ -124,7 +127,10 @@ static struct error *send_batch(struct capture *capture)
 
     capture->batch_count = 0;
     TRY(sink_add(capture->sink, capture->batch, count));
-    if (catalog_bytes(capture->catalog) > MAX_CATALOG_BYTES) {
+    capture->catalog_samples += count;
+    if (catalog_bytes(capture->catalog) > MAX_CATALOG_BYTES ||
+        capture->catalog_samples >= MAX_CATALOG_SAMPLES) {
+        capture->catalog_samples = 0;
         TRY(sink_flush(capture->sink, capture->refreshed_ns));
         catalog_clear(capture->catalog);
     }
