@@ -5,6 +5,13 @@
 #include "clock/anchor.h"
 #include "profile/sample.h"
 
+/* Why nothing was sampled for a time. The values are stored in recordings. */
+enum gap_cause {
+    GAP_NOT_RUNNING = 0, /* no daemon was, or what it wrote has been removed */
+    GAP_OVER_BUDGET = 1,
+    GAP_NO_ROOM = 2, /* samples were taken, but could not be stored */
+};
+
 /* Something that happened beside the samples. */
 struct mark {
     enum {
@@ -12,6 +19,8 @@ struct mark {
         MARK_LOSS,
         MARK_NOTE,
         MARK_LATE_NAME,
+        MARK_RATE,
+        MARK_GAP,
     } kind;
     union {
         struct clock_anchor anchor;
@@ -27,6 +36,16 @@ struct mark {
             uint64_t address;        /* as frame_lookup_address() gives it */
             const char *function;
         } late_name;
+        /* From this time on. Weights already allow for it, so it is only there to be shown. */
+        struct {
+            int64_t time_ns;
+            uint64_t millihertz; /* samples in 1,000 s of a busy CPU, for a sample_ratio of 1 */
+        } rate;
+        struct {
+            int64_t start_ns; /* in the samples' clock */
+            int64_t end_ns;
+            enum gap_cause cause;
+        } gap;
     };
 };
 

@@ -14,6 +14,8 @@ enum tag {
     TAG_ANCHOR = 32,
     TAG_LOSS = 33,
     TAG_LATE_NAME = 34,
+    TAG_RATE = 35,
+    TAG_GAP = 36,
 };
 
 enum totals_flags {
@@ -191,6 +193,13 @@ void mark_encode(const struct mark *mark, struct chunk_body *out)
         put_record(out, TAG_LATE_NAME, NUMBERS(mark->late_name.address),
                    TEXTS(mark->late_name.object_path, mark->late_name.function));
         break;
+    case MARK_RATE:
+        put_record(out, TAG_RATE, NUMBERS(mark->rate.time_ns, mark->rate.millihertz), NONE);
+        break;
+    case MARK_GAP:
+        put_record(out, TAG_GAP, NUMBERS(mark->gap.start_ns, mark->gap.end_ns, mark->gap.cause),
+                   NONE);
+        break;
     case MARK_NOTE:
         break;
     }
@@ -215,6 +224,17 @@ static bool take_mark(uint64_t tag, struct cursor *in, struct mark *mark)
         mark->late_name.address = cursor_uleb(in);
         mark->late_name.object_path = cursor_string(in);
         mark->late_name.function = cursor_string(in);
+        return true;
+    case TAG_RATE:
+        mark->kind = MARK_RATE;
+        mark->rate.time_ns = (int64_t)cursor_uleb(in);
+        mark->rate.millihertz = cursor_uleb(in);
+        return true;
+    case TAG_GAP:
+        mark->kind = MARK_GAP;
+        mark->gap.start_ns = (int64_t)cursor_uleb(in);
+        mark->gap.end_ns = (int64_t)cursor_uleb(in);
+        mark->gap.cause = cursor_uleb(in);
         return true;
     default:
         return false;
