@@ -1,0 +1,3 @@
+perch_module(layout
+  SOURCES structure.c
+  USES query)

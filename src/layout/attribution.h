@@ -1,0 +1,72 @@
+/* From an instruction's address to the struct field that it reads or writes. x86-64 only.
+ *
+ * What cannot be shown from the code and its debug information is left unattributed. Everything
+ * that a result points to lasts as long as the attributor, unless it says otherwise. */
+#pragma once
+
+#include "binary/lines.h"
+#include "layout/structure.h"
+
+struct attributor;
+
+/* `debug_file` may be NULL, or `binary` itself. Both must outlive the result, as must what `search`
+ * points to. Fails, with a hint, without debug information or on another architecture.
+ *
+ * vmlinux is a binary like any other. A relocatable file (a kernel module) is linked in memory with
+ * its .text at address 0, so its addresses are offsets from .text. */
+MUST_CHECK struct error *attributor_open(struct binary *binary, struct binary *debug_file,
+                                         const struct debug_search *search,
+                                         struct attributor **out);
+void attributor_free(struct attributor *attributor);
+DEFINE_AUTO(attributor, attributor_free);
+
+enum outcome {
+    OUTCOME_FIELD,        /* attributed */
+    OUTCOME_NO_ACCESS,    /* the instruction does not touch memory */
+    OUTCOME_STACK,        /* it touches the function's own frame, or pushes, calls or returns */
+    OUTCOME_PLAIN,        /* it touches a scalar or an array that is in no struct */
+    OUTCOME_UNATTRIBUTED, /* it touches other memory, of unknown type */
+    OUTCOME_NO_CODE,      /* the address is in no function that could be read */
+};
+
+/* Bytes of a structure. With an array member and an index that varies, those of one element. */
+struct access {
+    uint64_t offset; /* can be past the structure's size, in a flexible array */
+    uint32_t size;   /* can cover several members, as when the compiler copies two at once */
+    uint32_t member; /* the index of the first, or of the bit-field that a mask picks out */
+    bool reads, writes;
+    bool is_atomic; /* has a lock prefix, or is an exchange */
+};
+
+struct attribution {
+    enum outcome outcome;
+    uint64_t elf_address;            /* of the instruction that is blamed */
+    struct source_location location; /* of that instruction, in the innermost inlined function */
+    const char *reason;              /* OUTCOME_UNATTRIBUTED and OUTCOME_NO_CODE: why, in words */
+
+    /* The rest is for OUTCOME_FIELD. */
+    const struct structure *structure; /* the outermost that the address is known to lie in */
+    struct access access;
+    const char *path; /* from the structure down: "fd", "stats.hits", "slots[].key" */
+};
+
+enum skid {
+    SKID_NONE,   /* a precise event, or a question about the instruction itself */
+    SKID_LIKELY, /* a timer or an imprecise counter, which reports a later instruction */
+};
+
+/* Functions are analysed whole and a few are kept, so ask in order of address. */
+struct attribution attribute(struct attributor *attributor, uint64_t elf_address, enum skid skid);
+
+#define MAX_PATTERN_ACCESSES 64
+
+/* The accesses that go with one that was attributed, itself first: those to the same structure, and
+ * not to what is known to be another object, that come on every path to or from the instruction or
+ * on the likeliest one. Each (offset, size) appears once. Returns how many there are. */
+size_t attribution_pattern(struct attributor *attributor, const struct attribution *attribution,
+                           struct access out[MAX_PATTERN_ACCESSES]);
+
+/* The structures of that name, as `structure.name` has it, whether sampled or not. This may read
+ * all of the debug information. Returns how many there are, at most `capacity`. */
+size_t attributor_find_structures(struct attributor *attributor, const char *name,
+                                  const struct structure **out, size_t capacity);
