@@ -95,8 +95,9 @@ static struct error *check_opens(const struct event_spec *spec, struct perf_even
 {
     bool is_hardware = attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT;
 
-    /* Software events have no skid to speak of. Of the hardware's levels, take the best. */
-    for (attr->precise_ip = spec->precise && is_hardware ? 3 : 0;; attr->precise_ip--) {
+    /* Software events have no skid to speak of. Level 2 has none either; level 3 would make
+     * events take turns on one counter from Sapphire Rapids on. */
+    for (attr->precise_ip = spec->precise && is_hardware ? 2 : 0;; attr->precise_ip--) {
         if (perf_event_can_open(attr))
             return NULL;
         if (attr->precise_ip <= 1)

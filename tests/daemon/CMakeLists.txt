@@ -1,0 +1,4 @@
+perch_test(daemon config)
+perch_test(daemon cpu_model)
+
+perch_fuzzer(daemon config)
