@@ -4,6 +4,9 @@
 
 /* Compilers nest DW_CFA_remember_state one deep. */
 #define MAX_REMEMBERED_ROWS 8
+/* A common entry has a few dozen bytes, and is read again for each FDE. */
+#define MAX_CIE_SIZE 256
+#define MAX_FDE_SIZE MIB
 
 static uint64_t offset_in(const struct cfi_section *section, const struct cursor *in)
 {
@@ -117,7 +120,7 @@ static bool read_cie(const struct cfi_section *section, uint64_t offset, struct 
                      struct fde_format *format)
 {
     struct entry cie;
-    if (!read_entry(section, offset, &cie) || !cie.is_cie)
+    if (!read_entry(section, offset, &cie) || !cie.is_cie || cie.body.left > MAX_CIE_SIZE)
         return false;
 
     struct cursor *in = &cie.body;
@@ -125,8 +128,8 @@ static bool read_cie(const struct cfi_section *section, uint64_t offset, struct 
     const char *augmentation = cursor_string(in);
     if (version != 1 && version != 3 && version != 4)
         return false;
-    if (version == 4 && (cursor_u8(in) != sizeof(uint64_t) || cursor_u8(in) != 0))
-        return false; /* the sizes of an address and of a segment selector */
+    if (version == 4 && cursor_u16(in) != sizeof(uint64_t))
+        return false; /* a byte each for the sizes of an address and of a segment selector */
     fde->code_alignment = cursor_uleb(in);
     fde->data_alignment = cursor_sleb(in);
     fde->return_column = version == 1 ? cursor_u8(in) : cursor_uleb(in);
@@ -150,7 +153,7 @@ bool cfi_read_fde(const struct cfi_section *section, uint64_t offset, struct fde
     struct entry entry;
 
     *out = (struct fde){0};
-    if (!read_entry(section, offset, &entry) || entry.is_cie ||
+    if (!read_entry(section, offset, &entry) || entry.is_cie || entry.body.left > MAX_FDE_SIZE ||
         !read_cie(section, entry.cie_offset, out, &format))
         return false;
 

@@ -8,6 +8,8 @@
 
 /* The dynamic loader's entry point has no call frame information. It is shorter than this. */
 #define ENTRY_POINT_SIZE 128
+/* Beside that of one byte of call frame information. */
+#define INFERENCE_COST (16 * KIB)
 
 struct unwind_table {
     struct binary *binary;
@@ -16,6 +18,7 @@ struct unwind_table {
     bool has_eh_frame_index, has_debug_frame_index, has_looked_for_go;
     struct fde_index eh_frame, debug_frame;
     struct go_table *go;
+    uint64_t cost;
 };
 
 struct unwind_table *unwind_table_new(struct binary *binary, uint32_t serial,
@@ -89,10 +92,18 @@ static bool find_go_rule(struct unwind_table *table, uint64_t elf_address, bool 
     return table->go && go_find_rule(table->binary, table->go, elf_address, is_return, out);
 }
 
-static struct rule rule_from_fde(const struct fde *fde, uint64_t elf_address)
+static bool find_row(struct unwind_table *table, const struct fde *fde, uint64_t elf_address,
+                     struct cfi_row *out)
+{
+    table->cost += fde->initial_instructions.size + fde->instructions.size;
+    return cfi_find_row(fde, elf_address, out);
+}
+
+static struct rule rule_from_fde(struct unwind_table *table, const struct fde *fde,
+                                 uint64_t elf_address)
 {
     struct cfi_row row;
-    if (!cfi_find_row(fde, elf_address, &row))
+    if (!find_row(table, fde, elf_address, &row))
         return (struct rule){.kind = RULE_NONE};
 
     const struct cfi_rule *cfa = &row.cfa, *pc = &row.registers[REG_PC];
@@ -124,13 +135,15 @@ static struct rule find_rule(struct unwind_table *table, uint64_t elf_address, b
     if (x86_is_fiber_return(table->binary, elf_address))
         return (struct rule){.kind = RULE_OUTERMOST, .flags = RULE_TRAMPOLINE};
     if (find_in_eh_frame(table, inside, &fde))
-        return rule_from_fde(&fde, inside);
+        return rule_from_fde(table, &fde, inside);
     if (find_go_rule(table, elf_address, is_return, &rule))
         return rule;
     if (find_in_debug_frame(table, inside, &fde))
-        return rule_from_fde(&fde, inside);
+        return rule_from_fde(table, &fde, inside);
+
     /* Before the entry point is believed: older linkers give a library its first function's. */
-    if (x86_infer_rule(table->binary, elf_address, &rule))
+    table->cost += INFERENCE_COST;
+    if ((is_return ? x86_infer_caller_rule : x86_infer_rule)(table->binary, elf_address, &rule))
         return rule;
     if (entry && inside - entry < ENTRY_POINT_SIZE && !find_fde(table, entry, &fde))
         return (struct rule){.kind = RULE_OUTERMOST};
@@ -154,7 +167,15 @@ bool unwind_table_row(struct unwind_table *table, uint64_t elf_address, bool is_
     struct fde fde;
 
     return is_usable(table) && find_fde(table, elf_address - is_return, &fde) &&
-           cfi_find_row(&fde, elf_address - is_return, out);
+           find_row(table, &fde, elf_address - is_return, out);
+}
+
+uint64_t unwind_table_take_cost(struct unwind_table *table)
+{
+    uint64_t cost = table->cost;
+
+    table->cost = 0;
+    return cost;
 }
 
 bool unwind_table_function_start(struct unwind_table *table, uint64_t elf_address, uint64_t *out)

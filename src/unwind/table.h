@@ -31,5 +31,8 @@ struct rule unwind_table_rule(struct unwind_table *table, uint64_t elf_address, 
 bool unwind_table_row(struct unwind_table *table, uint64_t elf_address, bool is_return,
                       struct cfi_row *out);
 
+/* What finding rules and rows has cost since the last call, roughly in bytes interpreted. */
+uint64_t unwind_table_take_cost(struct unwind_table *table);
+
 /* Where the function around an address starts, for one that has no symbol. */
 bool unwind_table_function_start(struct unwind_table *table, uint64_t elf_address, uint64_t *out);

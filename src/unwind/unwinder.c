@@ -4,6 +4,8 @@
 #include "unwind/evaluate.h"
 
 #define CACHE_SETS 16384
+/* Some tens of milliseconds. A binary can be written so that each of its frames takes one. */
+#define MAX_WALK_COST (8 * MIB)
 
 /* Where a ucontext_t keeps the general registers, and in what order. */
 #define UCONTEXT_REGISTERS_OFFSET 40
@@ -20,6 +22,7 @@ struct cached_rule {
 
 struct unwinder {
     struct cached_rule sets[CACHE_SETS][2]; /* the newer of a set is its first */
+    uint64_t walk_cost;                     /* as unwind_table_take_cost() counts it */
 };
 
 struct unwinder *unwinder_new(void)
@@ -44,6 +47,28 @@ const struct code_region *code_map_find(struct code_map map, uint64_t runtime_ad
     return runtime_address >= region->start && runtime_address < region->end ? region : NULL;
 }
 
+static bool can_afford_lookup(const struct unwinder *unwinder)
+{
+    return unwinder->walk_cost < MAX_WALK_COST;
+}
+
+/* The rule is kept in `set`, which is NULL for an address that the cache cannot hold. */
+static struct rule look_up_rule(struct unwinder *unwinder, struct unwind_table *table,
+                                uint64_t elf_address, bool is_return, struct cached_rule *set)
+{
+    if (!can_afford_lookup(unwinder))
+        return (struct rule){.kind = RULE_NONE};
+
+    struct rule rule = unwind_table_rule(table, elf_address, is_return);
+    unwinder->walk_cost += unwind_table_take_cost(table);
+    if (set) {
+        set[1] = set[0];
+        set[0] =
+            (struct cached_rule){unwind_table_serial(table), elf_address << 1 | is_return, rule};
+    }
+    return rule;
+}
+
 static inline struct rule find_rule(struct unwinder *unwinder, const struct code_region *region,
                                     uint64_t runtime_address, bool is_return)
 {
@@ -52,7 +77,7 @@ static inline struct rule find_rule(struct unwinder *unwinder, const struct code
 
     uint64_t elf_address = runtime_address - region->bias;
     if (unlikely(elf_address - 1 >= INT32_MAX))
-        return unwind_table_rule(region->table, elf_address, is_return);
+        return look_up_rule(unwinder, region->table, elf_address, is_return, NULL);
 
     uint32_t serial = unwind_table_serial(region->table);
     uint32_t place = elf_address << 1 | is_return;
@@ -61,11 +86,7 @@ static inline struct rule find_rule(struct unwinder *unwinder, const struct code
     for (int way = 0; way < 2; way++)
         if (likely(set[way].place == place && set[way].table_serial == serial))
             return set[way].rule;
-
-    set[1] = set[0];
-    set[0] = (struct cached_rule){serial, place,
-                                  unwind_table_rule(region->table, elf_address, is_return)};
-    return set[0].rule;
+    return look_up_rule(unwinder, region->table, elf_address, is_return, set);
 }
 
 /* The outcome of trying to move to the calling frame. */
@@ -138,8 +159,10 @@ static enum step step_by_inference(struct walk *walk, struct rule rule)
 {
     enum step step = step_with_check(walk, rule);
 
-    if (step == STEP_LOST && rule.kind == RULE_SP)
-        step = step_with_check(walk, FRAME_POINTER_RULE);
+    if (step == STEP_LOST && rule.kind == RULE_SP) {
+        rule = FRAME_POINTER_RULE;
+        step = step_with_check(walk, rule);
+    }
     /* Where the register holds no frame pointer at all, more stack would not have helped. */
     if (step == STEP_NEEDS_STACK && rule.kind == RULE_FP &&
         walk->registers.value[REG_FP] - walk->registers.value[REG_SP] > MIB)
@@ -152,7 +175,10 @@ static enum step step_by_row(struct walk *walk, const struct code_region *region
     uint64_t elf_address = walk->registers.value[REG_PC] - region->bias;
     struct cfi_row row;
 
-    if (!unwind_table_row(region->table, elf_address, walk->is_return, &row))
+    bool has_row = can_afford_lookup(walk->unwinder) &&
+                   unwind_table_row(region->table, elf_address, walk->is_return, &row);
+    walk->unwinder->walk_cost += unwind_table_take_cost(region->table);
+    if (!has_row)
         return STEP_LOST;
     switch (evaluate_row(&row, &walk->thread->stack, &walk->registers)) {
     case EVALUATED:
@@ -263,7 +289,7 @@ static enum step follow_fp_chain(struct walk *walk, struct unwound_frame *frames
         if (!(rule.flags & RULE_GO_FRAMED))
             break; /* the chain skips its caller */
     }
-    return STEP_LOST;
+    return *depth == max_frames ? STEP_TAKEN : STEP_LOST;
 }
 
 /* Every register is recovered for the first `careful_frames`. STEP_TAKEN means too many frames. */
@@ -313,6 +339,7 @@ struct unwind_result unwind_stack(struct unwinder *unwinder, struct code_map map
         [STEP_LOST] = UNWIND_LOST,
     };
 
+    unwinder->walk_cost = 0;
     /* A few frames, such as the lazy binder's, are found from a register that the hot path drops.
      * The walk then starts again, with care as far as that frame, and if need be throughout. */
     for (size_t careful_frames = 0;;) {

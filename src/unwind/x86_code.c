@@ -7,6 +7,7 @@
 
 #define MAX_INSTRUCTIONS 2048
 #define MAX_PENDING_PATHS 32
+#define MAX_STORES 4
 
 #define HAS_BYTES(binary, elf_address, literal) \
     has_bytes(binary, elf_address, literal, sizeof(literal) - 1)
@@ -77,11 +78,18 @@ struct value {
 
 #define UNCHANGED_FP ((struct value){FIRST_FP})
 
+/* A known value that a path has itself put on the stack: above all, the frame pointer. */
+struct store {
+    struct value address;
+    struct value value;
+};
+
 struct path {
     uint64_t elf_address;
     struct value sp;
     struct value fp;
-    struct value fp_slot; /* where this path has itself saved the unchanged frame pointer */
+    struct store stores[MAX_STORES];
+    struct value call_sp; /* the highest at which it has made a call */
     bool after_call;      /* the instruction before was one */
     bool branched;
 };
@@ -106,15 +114,22 @@ static struct value plus(struct value value, int64_t addend)
 
 static struct value load(const struct path *path, struct value address)
 {
-    if (same_value(address, path->fp_slot))
-        return UNCHANGED_FP;
+    for (size_t i = 0; i < MAX_STORES; i++)
+        if (same_value(address, path->stores[i].address))
+            return path->stores[i].value;
     return (struct value){address.in_memory ? UNKNOWN : address.base, true, address.offset};
 }
 
 static void store(struct path *path, struct value address, struct value value)
 {
-    if (same_value(value, UNCHANGED_FP))
-        path->fp_slot = address;
+    for (struct store *slot = path->stores; slot < path->stores + MAX_STORES; slot++) {
+        if (same_value(address, slot->address) || (!slot->address.base && value.base)) {
+            *slot = (struct store){address, value};
+            return;
+        }
+    }
+    if (address.base && value.base)
+        path->sp = (struct value){UNKNOWN}; /* it cannot be kept track of, so give the path up */
 }
 
 static struct value register_value(const struct path *path, ZydisRegister name)
@@ -197,6 +212,9 @@ static bool rule_at_return(const struct path *path, struct rule *out)
 
     if (!cfa.base || cfa.offset < 8 || cfa.offset > INT32_MAX)
         return false;
+    /* This is what running off the end of one function, and through the next, looks like. */
+    if (path->call_sp.base == cfa.base && cfa.offset - path->call_sp.offset < 16)
+        return false;
     if (same_value(path->fp, UNCHANGED_FP))
         fp_offset = 0;
     else if (path->fp.base != cfa.base || !path->fp.in_memory || fp_offset > -16 ||
@@ -208,13 +226,32 @@ static bool rule_at_return(const struct path *path, struct rule *out)
     return true;
 }
 
+struct paths {
+    struct path items[MAX_PENDING_PATHS];
+    size_t count;
+};
+
 struct search {
     const struct binary *binary;
     ZydisDecoder decoder;
     struct map visited;
-    struct path pending[MAX_PENDING_PATHS];
-    size_t pending_count;
+    struct paths branches;
+    struct paths calls; /* a call may not return, so going past one is the last resort */
 };
+
+static void put_off(struct paths *paths, struct path path)
+{
+    if (paths->count < MAX_PENDING_PATHS)
+        paths->items[paths->count++] = path;
+}
+
+static struct path past_call(struct path path)
+{
+    if (path.sp.base != path.call_sp.base || path.sp.offset > path.call_sp.offset)
+        path.call_sp = path.sp;
+    path.after_call = true;
+    return path;
+}
 
 static bool decode_unvisited(struct search *search, uint64_t elf_address, struct instruction *out)
 {
@@ -263,7 +300,11 @@ static bool follow(struct search *search, struct path path, struct rule *out)
         }
 
         path.elf_address += instruction.decoded.length;
-        path.after_call = category == ZYDIS_CATEGORY_CALL;
+        path.after_call = false;
+        if (category == ZYDIS_CATEGORY_CALL) {
+            put_off(&search->calls, past_call(path));
+            return false;
+        }
         if (category == ZYDIS_CATEGORY_RET)
             return rule_at_return(&path, out);
         if (category == ZYDIS_CATEGORY_UNCOND_BR || category == ZYDIS_CATEGORY_COND_BR) {
@@ -273,31 +314,41 @@ static bool follow(struct search *search, struct path path, struct rule *out)
                 return rule_at_indirect_jump(search, path, &instruction, out);
 
             path.branched = true;
-            if (category == ZYDIS_CATEGORY_UNCOND_BR) {
-                path.elf_address += operand->imm.value.u;
-            } else if (search->pending_count < MAX_PENDING_PATHS) {
-                search->pending[search->pending_count] = path;
-                search->pending[search->pending_count++].elf_address += operand->imm.value.u;
-            }
-        } else if (!path.after_call) {
+            struct path taken = path;
+            taken.elf_address += operand->imm.value.u;
+            if (category == ZYDIS_CATEGORY_UNCOND_BR)
+                path = taken;
+            else
+                put_off(&search->branches, taken);
+        } else {
             execute(&path, &instruction);
         }
     }
     return false;
 }
 
-bool x86_infer_rule(const struct binary *binary, uint64_t elf_address, struct rule *out)
+static bool infer(const struct binary *binary, struct path start, struct rule *out)
 {
-    struct search search = {
-        .binary = binary,
-        .decoder = long_mode_decoder(),
-        .pending = {{.elf_address = elf_address, .sp = {FIRST_SP}, .fp = UNCHANGED_FP}},
-        .pending_count = 1,
-    };
-    bool found = false;
+    struct search search = {.binary = binary, .decoder = long_mode_decoder()};
+    bool found = follow(&search, start, out);
 
-    while (!found && search.pending_count)
-        found = follow(&search, search.pending[--search.pending_count], out);
+    while (!found && (search.branches.count || search.calls.count)) {
+        if (!search.branches.count) {
+            search.branches = search.calls;
+            search.calls.count = 0;
+        }
+        found = follow(&search, search.branches.items[--search.branches.count], out);
+    }
     map_free(&search.visited);
     return found;
+}
+
+bool x86_infer_rule(const struct binary *binary, uint64_t elf_address, struct rule *out)
+{
+    return infer(binary, (struct path){elf_address, {FIRST_SP}, UNCHANGED_FP}, out);
+}
+
+bool x86_infer_caller_rule(const struct binary *binary, uint64_t elf_address, struct rule *out)
+{
+    return infer(binary, past_call((struct path){elf_address, {FIRST_SP}, UNCHANGED_FP}), out);
 }

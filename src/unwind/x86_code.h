@@ -9,6 +9,9 @@
  * way. The rule is RULE_INFERRED; false if no path could be followed. */
 bool x86_infer_rule(const struct binary *binary, uint64_t elf_address, struct rule *out);
 
+/* The same for a return address, where the call before it may be one that never returns. */
+bool x86_infer_caller_rule(const struct binary *binary, uint64_t elf_address, struct rule *out);
+
 /* Whether the bytes that end at `elf_address` can be a call. */
 bool x86_follows_call(const struct binary *binary, uint64_t elf_address);
 
