@@ -50,16 +50,17 @@ void address_space_map(struct address_space *space, const struct mapping *mappin
         return;
     }
 
-    /* The new region, between what is left of those that it overlaps. */
+    /* The new region, between what is left of those that it overlaps, if there is room. */
     struct code_region parts[3];
     size_t count = 0;
-    if (first < last && regions->items[first].start < added.start) {
+    bool keeps_ends = first < last && regions->count - (last - first) + 3 <= MAX_REGIONS;
+    if (keeps_ends && regions->items[first].start < added.start) {
         parts[count] = regions->items[first];
         parts[count].end = added.start;
         module_acquire(parts[count++].owner);
     }
     parts[count++] = added;
-    if (first < last && regions->items[last - 1].end > added.end) {
+    if (keeps_ends && regions->items[last - 1].end > added.end) {
         parts[count] = regions->items[last - 1];
         parts[count].start = added.end;
         module_acquire(parts[count++].owner);

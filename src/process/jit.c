@@ -18,6 +18,7 @@ struct followed_file {
     int fd;
     uint64_t max_size;
     uint64_t offset;
+    uint64_t bytes_read; /* those before a rewrite too */
     bool was_refused;
 };
 
@@ -26,6 +27,7 @@ struct jit {
     const struct notifier *notifier;
     struct thread_status status;
     bool knows_user;
+    bool was_full;
     int64_t started_ns;
     int64_t read_at_ns;
     struct followed_file map, dump;
@@ -74,6 +76,11 @@ void jit_free(struct jit *jit)
     free(jit);
 }
 
+void jit_share_limit(struct jit *jit, size_t *bytes)
+{
+    jit->from_map.shared_bytes = jit->from_dump.shared_bytes = bytes;
+}
+
 const char *jit_object_path(const struct jit *jit)
 {
     return jit->object_path;
@@ -109,6 +116,8 @@ static bool check_file(struct jit *jit, struct followed_file *file, int root_fd,
 {
     if (!file->path)
         return false;
+    if (file->bytes_read > 2 * file->max_size)
+        return refuse(jit, file, "it has been rewritten too often");
 
     /* One that is deleted is still read to its end, unless another takes its place. */
     if (file->fd < 0 || (fstat(file->fd, status) == 0 && status->st_nlink == 0)) {
@@ -182,6 +191,7 @@ static void read_map(struct jit *jit, int root_fd, int64_t now_ns, bool is_final
         size_t done = jit_table_add_perf_map(&jit->from_map, text, since_ns);
         if (!done && text.size < READ_SIZE)
             break;
+        jit->map.bytes_read += done ?: READ_SIZE;
         jit->map.offset = MIN(jit->map.offset + (done ?: READ_SIZE), (uint64_t)status.st_size);
     }
     read_map_tail(jit, jit->map_tail);
@@ -202,20 +212,22 @@ static void read_dump(struct jit *jit, int root_fd)
             refuse(jit, dump, "it is not a jitdump with CLOCK_MONOTONIC times");
             return;
         }
+        dump->bytes_read += MIN(done, READ_SIZE);
     }
 }
 
 static void read_files(struct jit *jit, int root_fd, bool is_final)
 {
     int64_t now_ns = monotonic_now_ns();
-    bool had_room = !jit->from_map.dropped && !jit->from_dump.dropped;
 
     read_map(jit, root_fd, now_ns, is_final);
     read_dump(jit, root_fd);
     jit->read_at_ns = now_ns;
-    if (had_room && (jit->from_map.dropped || jit->from_dump.dropped))
+    if (!jit->was_full && (jit->from_map.dropped || jit->from_dump.dropped)) {
+        jit->was_full = true;
         notify(jit->notifier, "process %u has too much generated code; the rest is not named",
                jit->status.pid);
+    }
 }
 
 bool jit_is_dump(const char *path)

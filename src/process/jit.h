@@ -20,6 +20,10 @@ struct jit *jit_new(uint32_t pid, uint32_t tid, int64_t started_ns, const char *
                     const struct notifier *notifier);
 void jit_free(struct jit *jit);
 
+/* Counts its memory in `*bytes`, so that many processes have one limit between them. Call it before
+ * anything is read; the count must outlive `jit`. */
+void jit_share_limit(struct jit *jit, size_t *bytes);
+
 const char *jit_object_path(const struct jit *jit);
 
 /* Whether a mapping is the one by which a runtime announces its jitdump. */

@@ -10,6 +10,8 @@
 #define MAX_NAME_BYTES (24 * MIB)
 /* How far back a lookup goes among the entries of one page. */
 #define MAX_CANDIDATES 4096
+/* How many entries are looked at in all, to find the names of code that has moved. */
+#define MAX_MOVE_COST (64 * MIB)
 
 #define JITDUMP_MAGIC 0x4a695444
 #define JITDUMP_FLAG_TSC 1
@@ -20,10 +22,24 @@
 
 void jit_table_free(struct jit_table *table)
 {
+    if (table->shared_bytes)
+        *table->shared_bytes -= table->bytes;
+    table->bytes = 0;
     vector_free(&table->entries);
     vector_free(&table->links);
     map_free(&table->pages);
     string_table_free(&table->names);
+}
+
+static void count_bytes(struct jit_table *table)
+{
+    size_t bytes = table->entries.capacity * sizeof(struct jit_entry) +
+                   table->links.capacity * sizeof(struct jit_link) +
+                   table->pages.capacity * sizeof(struct map_entry) + table->names.bytes;
+
+    if (table->shared_bytes)
+        *table->shared_bytes += bytes - table->bytes;
+    table->bytes = bytes;
 }
 
 static void add_entry(struct jit_table *table, uint64_t start, uint64_t size, int64_t since_ns,
@@ -34,7 +50,8 @@ static void add_entry(struct jit_table *table, uint64_t start, uint64_t size, in
 
     uint64_t first_page = start >> PAGE_SHIFT, last_page = (start + size - 1) >> PAGE_SHIFT;
     if (table->links.count + (last_page - first_page) >= MAX_LINKS ||
-        table->names.bytes > MAX_NAME_BYTES) {
+        table->names.bytes > MAX_NAME_BYTES ||
+        (table->shared_bytes && *table->shared_bytes >= MAX_SHARED_JIT_BYTES)) {
         table->dropped++;
         return;
     }
@@ -47,9 +64,12 @@ static void add_entry(struct jit_table *table, uint64_t start, uint64_t size, in
     }
     uint32_t name_id = string_table_intern(&table->names, name, MIN(length, MAX_NAME_LENGTH));
     vector_push(&table->entries, (struct jit_entry){start, since_ns, size, name_id});
+    count_bytes(table);
 }
 
-const char *jit_table_find(const struct jit_table *table, uint64_t address, int64_t time_ns)
+/* Adds to `*cost` the number of entries that it looks at. */
+static const char *find_name(const struct jit_table *table, uint64_t address, int64_t time_ns,
+                             uint64_t *cost)
 {
     const struct map_entry *head = map_find(&table->pages, address >> PAGE_SHIFT);
     const struct jit_entry *best = NULL;
@@ -59,6 +79,7 @@ const char *jit_table_find(const struct jit_table *table, uint64_t address, int6
         const struct jit_entry *entry = &table->entries.items[table->links.items[link - 1].entry];
 
         link = table->links.items[link - 1].next;
+        ++*cost;
         if (address - entry->start >= entry->size)
             continue;
         if (!best || entry->since_ns < best->since_ns)
@@ -67,6 +88,11 @@ const char *jit_table_find(const struct jit_table *table, uint64_t address, int6
             break;
     }
     return best ? table->names.strings.items[best->name] : NULL;
+}
+
+const char *jit_table_find(const struct jit_table *table, uint64_t address, int64_t time_ns)
+{
+    return find_name(table, address, time_ns, &(uint64_t){0});
 }
 
 static void skip_blanks(struct cursor *in)
@@ -128,10 +154,12 @@ static void add_jitdump_record(struct jit_table *table, uint32_t type, int64_t t
 
         cursor_skip(&body, 8); /* a serial number */
         add_entry(table, address, size, time_ns, (const char *)body.next, body.left);
+    } else if (type == JITDUMP_CODE_MOVE && table->move_cost >= MAX_MOVE_COST) {
+        table->dropped++;
     } else if (type == JITDUMP_CODE_MOVE) {
         uint64_t new_address = cursor_u64(&body);
         uint64_t size = cursor_u64(&body);
-        const char *name = jit_table_find(table, address, time_ns);
+        const char *name = find_name(table, address, time_ns, &table->move_cost);
 
         if (name && !cursor_failed(&body))
             add_entry(table, new_address, size, time_ns, name, strlen(name));

@@ -19,12 +19,18 @@ struct jit_link {
     uint32_t next; /* an index plus one, or 0 */
 };
 
+/* For all the tables that share one count. */
+#define MAX_SHARED_JIT_BYTES (256 * MIB)
+
 struct jit_table {
     VECTOR(struct jit_entry) entries;
     VECTOR(struct jit_link) links;
     struct map pages;
     struct string_table names;
     uint64_t dropped; /* entries that came when the table was full */
+    uint64_t move_cost;
+    size_t bytes;         /* roughly */
+    size_t *shared_bytes; /* if it is set, it includes `bytes` until the table is freed */
 };
 
 void jit_table_free(struct jit_table *table);

@@ -10,6 +10,8 @@
 
 #define MAX_IDLE_MODULES 96
 #define MAX_KNOWN_FILES 8192
+/* Each takes a few of the 65,530 mappings that this process may have, as malloc() does. */
+#define MAX_BINARIES 8192
 
 /* A file that changed lately is someone's work in progress, and the next `cp` will rewrite it in
  * place, perhaps before its last samples are named. A small one is therefore copied. */
@@ -44,6 +46,7 @@ struct modules {
     struct map by_file;  /* of known files */
     uint64_t use_count;
     uint32_t last_serial;
+    size_t binary_count;
     size_t copied_bytes;
 };
 
@@ -68,6 +71,7 @@ struct modules *modules_new(struct roots *roots)
 static void free_entry(struct entry *entry)
 {
     entry->owner->copied_bytes -= entry->copied_bytes;
+    entry->owner->binary_count -= entry->module.binary != NULL;
     map_free(&entry->module.frames);
     symbols_free(entry->symbols);
     unwind_table_free(entry->module.table);
@@ -130,6 +134,7 @@ static struct entry *share(struct modules *modules, const char *path, struct bin
 
     entry = NEW(struct entry);
     *entry = (struct entry){{xstrdup(path), binary}, modules, key};
+    modules->binary_count += binary != NULL;
     if (binary)
         entry->module.table = unwind_table_new(binary, ++modules->last_serial,
                                                (struct debug_file_provider){get_debug_file, entry});
@@ -175,6 +180,8 @@ static struct entry *find_file(struct modules *modules, uint32_t tid, root_id *r
     if (entry && memcmp(&known->changed, &status.st_ctim, sizeof(known->changed)) == 0 &&
         is_intact(entry))
         return entry;
+    if (modules->binary_count >= MAX_BINARIES)
+        return share(modules, path, NULL, 0);
 
     size_t entries_before = modules->by_build.count;
     entry = open_entry(modules, path, fd, &status);

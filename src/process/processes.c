@@ -17,6 +17,8 @@ struct processes {
     struct map by_pid;
     VECTOR(struct process *) replaced; /* by an exec or a reused pid, with late names to come */
     struct map jit_counts;             /* how many processes of each pid have generated code */
+    unsigned jit_count_floor;          /* no count that was forgotten is higher */
+    size_t jit_bytes;
 };
 
 struct processes *processes_new(const struct notifier *notifier)
@@ -115,18 +117,30 @@ struct thread *process_find_thread(struct process *process, uint32_t tid)
     return thread;
 }
 
+/* A number that no earlier process of that pid has had. */
+static unsigned count_jit(struct processes *processes, uint32_t pid)
+{
+    if (processes->jit_counts.count >= MAX_REMEMBERED_JIT_PIDS) {
+        map_for_each (count, &processes->jit_counts)
+            processes->jit_count_floor = MAX(processes->jit_count_floor, count->number);
+        map_free(&processes->jit_counts);
+    }
+
+    struct map_entry *count = map_insert(&processes->jit_counts, pid);
+    return count->number = MAX(count->number, processes->jit_count_floor) + 1;
+}
+
 static struct jit *need_jit(struct processes *processes, struct process *process, uint32_t tid)
 {
     if (process->jit)
         return process->jit;
-    if (processes->jit_counts.count >= MAX_REMEMBERED_JIT_PIDS)
-        map_free(&processes->jit_counts);
 
-    unsigned count = ++map_insert(&processes->jit_counts, process->pid)->number;
+    unsigned count = count_jit(processes, process->pid);
     AUTO_FREE char *path = count == 1 ? xasprintf("[jit %u]", process->pid)
                                       : xasprintf("[jit %u.%u]", process->pid, count);
     roots_follow(&processes->roots, tid, &process->root);
     process->jit = jit_new(process->pid, tid, process->started_ns, path, processes->notifier);
+    jit_share_limit(process->jit, &processes->jit_bytes);
     return process->jit;
 }
 
@@ -171,6 +185,11 @@ static void read_from_proc(struct processes *processes, struct process *process)
 
     process->is_stale = false;
     procfs_threads(process->pid, &tids);
+    if (tids.count) { /* those that are not among them have exited unreported */
+        map_for_each (slot, &process->threads)
+            ((struct thread *)slot->pointer)->has_exited = true;
+        process->live_threads = 0;
+    }
     vector_for_each (tid, &tids) {
         char comm[COMM_SIZE];
 
