@@ -45,6 +45,8 @@ static bool read_sample(struct cursor in, struct stack_piece *pieces, struct bpf
     raw->user.goroutine = (struct goroutine){wire.flags & WIRE_GO, wire.goroutine.stack_low,
                                              wire.goroutine.stack_high, wire.goroutine.saved_sp,
                                              wire.goroutine.saved_pc};
+    raw->user.fp_chain = NULL;
+    raw->user.fp_chain_count = 0;
     out->is_bounded = wire.flags & WIRE_BOUNDED;
     return !cursor_failed(&in);
 }

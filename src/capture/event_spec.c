@@ -53,12 +53,27 @@ static struct error *apply_option(struct event_spec *spec, char *option)
         "the options are sample_rate=N, sample_ratio=N, label=NAME and precise");
 }
 
+/* Cuts the name off `*text`, as strsep() would. That of a C++ template can hold commas. */
+static char *split_name(char **text)
+{
+    char *name = *text;
+    int depth = 0;
+
+    for (char *next = name; *next && (depth || *next != ','); next++) {
+        depth += *next == '<';
+        if (*next == '>' && depth && --depth == 0)
+            *text = next;
+    }
+    strsep(text, ",");
+    return name;
+}
+
 struct error *event_spec_parse(const char *text, struct event_spec *out)
 {
     AUTO_FREE char *copy = xstrdup(text);
     char *rest = copy;
 
-    *out = (struct event_spec){xstrdup(trim(strsep(&rest, ","))), .sample_ratio = 1};
+    *out = (struct event_spec){xstrdup(trim(split_name(&rest))), .sample_ratio = 1};
     if (!*out->name)
         return error_with_hint(error_new("the event '%s' has no name", text),
                                "'perch events' lists them");

@@ -1,0 +1,5 @@
+foreach(name bpf_record event_spec perf_record)
+  perch_test(capture ${name})
+  perch_fuzzer(capture ${name})
+endforeach()
+perch_test(capture stack_sizer)
