@@ -4,7 +4,7 @@
 
 #include "binary/headers.h"
 
-#define MAX_SECTIONS 12
+#define MAX_SECTIONS 15
 
 /* An ELF file of nothing but section headers. The contents are attached once libelf has read it. */
 struct outline {
@@ -83,30 +83,37 @@ static bool begin(struct dwarf_file *file)
     return file->dwarf;
 }
 
-struct dwarf_file *dwarf_file_open(struct binary *binary)
+struct dwarf_file *dwarf_file_open(struct binary *binary, enum dwarf_detail detail)
 {
     static const char *const names[] = {
         ".debug_info",     ".debug_abbrev",      ".debug_line", ".debug_str",
         ".debug_line_str", ".debug_str_offsets", ".debug_addr", ".debug_ranges",
         ".debug_rnglists", ".debug_aranges",     NULL,
     };
-    _Static_assert(2 + ARRAY_SIZE(names) - 1 <= MAX_SECTIONS, "the outline is too small");
+    static const char *const more[] = {".debug_loc", ".debug_loclists", ".debug_types", NULL};
+    _Static_assert(ARRAY_SIZE(names) + ARRAY_SIZE(more) <= MAX_SECTIONS,
+                   "the outline is too small");
     AUTO(dwarf_file) struct dwarf_file *file = new_file(binary);
 
     add_sections(file, binary, names);
+    if (detail == DWARF_VARIABLES)
+        add_sections(file, binary, more);
     return begin(file) ? TAKE(file) : NULL;
 }
 
-struct dwarf_file *dwarf_file_open_split(struct binary *binary, struct bytes addresses,
-                                         struct bytes ranges)
+struct dwarf_file *dwarf_file_open_split(struct binary *binary, enum dwarf_detail detail,
+                                         struct bytes addresses, struct bytes ranges)
 {
     static const char *const names[] = {
         ".debug_info.dwo",        ".debug_abbrev.dwo",   ".debug_str.dwo",
         ".debug_str_offsets.dwo", ".debug_rnglists.dwo", NULL,
     };
+    static const char *const more[] = {".debug_loc.dwo", ".debug_loclists.dwo", NULL};
     AUTO(dwarf_file) struct dwarf_file *file = new_file(binary);
 
     add_sections(file, binary, names);
+    if (detail == DWARF_VARIABLES)
+        add_sections(file, binary, more);
     add_section(file, ".debug_addr.dwo", addresses);
     add_section(file, ".debug_ranges.dwo", ranges);
     return begin(file) ? TAKE(file) : NULL;

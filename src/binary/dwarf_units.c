@@ -3,7 +3,6 @@
 #include <dwarf.h>
 
 #include "base/map.h"
-#include "binary/dwarf_file.h"
 #include "binary/headers.h"
 
 #define MAX_SPLIT_FILES 16384 /* each takes two of the 65,530 mappings that a process may have */
@@ -18,6 +17,7 @@ struct slot {
 struct dwarf_units {
     struct binary *binary, *shared_binary;
     struct dwarf_file *file, *shared;
+    enum dwarf_detail detail;
     struct debug_search search;
     VECTOR(char *) directories; /* those of `search` */
     VECTOR(struct slot) slots;
@@ -109,13 +109,15 @@ static bool has_debug_section(const struct binary *file, const char *name)
     return section && section->bytes.size;
 }
 
-struct dwarf_units *dwarf_units_open(struct binary *file, const struct debug_search *search)
+struct dwarf_units *dwarf_units_open(struct binary *file, enum dwarf_detail detail,
+                                     const struct debug_search *search)
 {
     if (!has_debug_section(file, ".debug_info") || !has_debug_section(file, ".debug_line"))
         return NULL;
 
     struct dwarf_units *units = NEW(struct dwarf_units);
     units->binary = file;
+    units->detail = detail;
     units->spans.base = headers_code_start(binary_headers(file));
     copy_search(units, search);
     return units;
@@ -125,12 +127,13 @@ struct dwarf_units *dwarf_units_open(struct binary *file, const struct debug_sea
 static void load(struct dwarf_units *units)
 {
     units->loaded = true;
-    units->file = dwarf_file_open(units->binary);
+    units->file = dwarf_file_open(units->binary, units->detail);
     if (!units->file)
         return;
 
     units->shared_binary = debug_file_find_shared(units->binary, &units->search);
-    units->shared = units->shared_binary ? dwarf_file_open(units->shared_binary) : NULL;
+    units->shared =
+        units->shared_binary ? dwarf_file_open(units->shared_binary, units->detail) : NULL;
     if (units->shared)
         dwarf_setalt(dwarf_file_handle(units->file), dwarf_file_handle(units->shared));
     index_listed_units(units);
@@ -160,6 +163,7 @@ void dwarf_units_free(struct dwarf_units *units)
 /* What a skeleton asks of its .dwo file. */
 struct split_request {
     struct slot *slot;
+    enum dwarf_detail detail;
     uint64_t unit_id;
     struct bytes addresses, ranges;
 };
@@ -168,7 +172,8 @@ static bool attach_split_unit(struct binary *binary, void *context)
 {
     const struct split_request *request = context;
     AUTO(dwarf_file)
-    struct dwarf_file *file = dwarf_file_open_split(binary, request->addresses, request->ranges);
+    struct dwarf_file *file =
+        dwarf_file_open_split(binary, request->detail, request->addresses, request->ranges);
     Dwarf_Die root;
     uint8_t type;
 
@@ -208,7 +213,7 @@ static void open_split_unit(struct dwarf_units *units, struct slot *slot)
     Dwarf_Attribute attribute;
     const char *name = dwarf_formstring(dwarf_attr(die, DW_AT_dwo_name, &attribute)
                                             ?: dwarf_attr(die, DW_AT_GNU_dwo_name, &attribute));
-    struct split_request request = {slot};
+    struct split_request request = {slot, units->detail};
 
     if (!name || units->split_count == MAX_SPLIT_FILES ||
         dwarf_cu_info(die->cu, NULL, NULL, NULL, NULL, &request.unit_id, NULL, NULL) != 0)
@@ -243,11 +248,16 @@ static void open_unit(struct dwarf_units *units, struct slot *slot)
     open_split_unit(units, slot);
 }
 
-struct dwarf_unit *dwarf_units_find(struct dwarf_units *units, uint64_t elf_address)
+Dwarf *dwarf_units_handle(struct dwarf_units *units)
 {
     if (!units->loaded)
         load(units);
-    if (!units->file)
+    return units->file ? dwarf_file_handle(units->file) : NULL;
+}
+
+struct dwarf_unit *dwarf_units_find(struct dwarf_units *units, uint64_t elf_address)
+{
+    if (!dwarf_units_handle(units))
         return NULL;
 
     const struct span *span = spans_find(&units->spans, elf_address);

@@ -4,6 +4,7 @@
 #include <elfutils/libdw.h>
 
 #include "binary/debug_file.h"
+#include "binary/dwarf_file.h"
 #include "binary/spans.h"
 
 struct dwarf_units;
@@ -18,8 +19,12 @@ struct dwarf_unit {
 
 /* NULL if `file` has no DWARF. It must outlive the result; `search` is copied, but its descriptor
  * and notifier must last too. */
-struct dwarf_units *dwarf_units_open(struct binary *file, const struct debug_search *search);
+struct dwarf_units *dwarf_units_open(struct binary *file, enum dwarf_detail detail,
+                                     const struct debug_search *search);
 void dwarf_units_free(struct dwarf_units *units);
+
+/* The handle of the whole file, or NULL if it cannot be read. */
+Dwarf *dwarf_units_handle(struct dwarf_units *units);
 
 /* The unit that describes an address, which lasts as long as `units`; or NULL. */
 struct dwarf_unit *dwarf_units_find(struct dwarf_units *units, uint64_t elf_address);

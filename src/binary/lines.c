@@ -24,7 +24,7 @@ struct lines {
 static void open_dwarf(struct lines *lines, struct binary *file, const struct debug_search *search)
 {
     if (file && !lines->units) {
-        lines->units = dwarf_units_open(file, search);
+        lines->units = dwarf_units_open(file, DWARF_LINES, search);
         lines->scopes.code_start = headers_code_start(binary_headers(file));
     }
 }
