@@ -1,0 +1,146 @@
+#include "layout/attribution.h"
+
+#include <elf.h>
+
+#include "layout/companions.h"
+#include "layout/skid.h"
+#include "layout/structure_table.h"
+
+#define KEPT_FUNCTIONS 8
+#define FUNCTIONS_BETWEEN_TRIMS 16
+#define MAX_HOMONYMS 16
+
+struct kept_function {
+    struct variables variables;
+    struct inference *inference; /* NULL if it could not be analysed */
+};
+
+struct attributor {
+    struct program *program;
+    struct structure_table structures;
+    struct kept_function kept[KEPT_FUNCTIONS];
+    size_t analysed;
+};
+
+struct error *attributor_open(struct binary *binary, struct binary *debug_file,
+                              const struct debug_search *search, struct attributor **out)
+{
+    AUTO(attributor) struct attributor *attributor = NEW(struct attributor);
+
+    if (binary_machine(binary) != EM_X86_64)
+        return error_with_hint(error_new("%s is not x86-64 code", binary_path(binary)),
+                               "fields are found only there; 'perch annotate' shows hot lines");
+    TRY(program_open(binary, debug_file, search, &attributor->program));
+    *out = TAKE(attributor);
+    return NULL;
+}
+
+static void forget(struct kept_function *function)
+{
+    variables_free(&function->variables);
+    inference_free(TAKE(function->inference));
+}
+
+void attributor_free(struct attributor *attributor)
+{
+    if (!attributor)
+        return;
+    for (size_t i = 0; i < KEPT_FUNCTIONS; i++)
+        forget(&attributor->kept[i]);
+    structure_table_free(&attributor->structures);
+    program_free(attributor->program);
+    free(attributor);
+}
+
+/* NULL if no function is described at the address. */
+static const struct kept_function *function_at(struct attributor *attributor, uint64_t address)
+{
+    struct variables variables = {0};
+
+    for (size_t i = 0; i < KEPT_FUNCTIONS; i++) {
+        vector_for_each (range, &attributor->kept[i].variables.ranges) {
+            if (address >= range->start && address < range->end)
+                return &attributor->kept[i];
+        }
+    }
+    if (!program_function(attributor->program, address, &variables))
+        return NULL;
+
+    struct kept_function *function = &attributor->kept[attributor->analysed++ % KEPT_FUNCTIONS];
+    forget(function);
+    *function = (struct kept_function){variables, inference_new(attributor->program, &variables)};
+    if (attributor->analysed % FUNCTIONS_BETWEEN_TRIMS == 0)
+        program_trim(attributor->program);
+    return function;
+}
+
+static struct source_location locate(const struct program *program, uint64_t address)
+{
+    struct source_location locations[MAX_INLINE_DEPTH];
+    size_t count = program->lines ? lines_find(program->lines, address, locations) : 0;
+
+    return count ? locations[count - 1] : (struct source_location){0};
+}
+
+struct attribution attribute(struct attributor *attributor, uint64_t elf_address, enum skid skid)
+{
+    const struct program *program = attributor->program;
+    uint64_t address = elf_address + program->bias;
+    const struct kept_function *function = function_at(attributor, address);
+    const struct inference *inference = function ? function->inference : NULL;
+    uint32_t at = inference ? flow_graph_find(&inference->graph, address) : NO_INDEX;
+    struct verdict verdict = {OUTCOME_NO_CODE};
+
+    if (!function)
+        verdict.reason = "no function is described here: it may be assembly, or built without -g";
+    else if (!inference)
+        verdict.reason = "the function is too long, or its code is not in the file";
+    else if (at == NO_INDEX)
+        verdict.reason = "no instruction starts here: the address may be from another build";
+    else if (skid == SKID_LIKELY)
+        at = undo_skid(inference, at, &verdict);
+    else
+        judge_operation(inference, at, &verdict);
+    if (at != NO_INDEX)
+        address = inference->graph.operations.items[at].address;
+
+    struct attribution result = {verdict.outcome, address - program->bias, locate(program, address),
+                                 verdict.reason};
+    if (verdict.outcome == OUTCOME_FIELD) {
+        result.structure = structure_table_get(&attributor->structures, verdict_record(&verdict));
+        result.access = verdict.access;
+        result.path = structure_table_path(&attributor->structures, &verdict.path);
+    }
+    return result;
+}
+
+size_t attribution_pattern(struct attributor *attributor, const struct attribution *attribution,
+                           struct access out[MAX_PATTERN_ACCESSES])
+{
+    uint64_t address = attribution->elf_address + attributor->program->bias;
+    const struct kept_function *function =
+        attribution->outcome == OUTCOME_FIELD ? function_at(attributor, address) : NULL;
+
+    if (!function || !function->inference)
+        return 0;
+
+    uint32_t at = flow_graph_find(&function->inference->graph, address);
+    return at == NO_INDEX ? 0 : find_companions(function->inference, at, out);
+}
+
+size_t attributor_find_structures(struct attributor *attributor, const char *name,
+                                  const struct structure **out, size_t capacity)
+{
+    Dwarf_Die entries[MAX_HOMONYMS];
+    size_t found = dwarf_index_types(attributor->program->index, name, INDEX_UNTIL_FOUND, entries,
+                                     MAX_HOMONYMS);
+    size_t count = 0;
+
+    for (size_t i = 0; i < found && count < capacity; i++) {
+        const struct type *type = type_at(attributor->program->types, &entries[i]);
+
+        if (type->kind == TYPE_RECORD)
+            out[count++] = structure_table_get(&attributor->structures, type);
+    }
+    return count;
+}

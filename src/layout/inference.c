@@ -1,0 +1,360 @@
+#include "layout/inference.h"
+
+/* Past this, whatever still changes is given up on, so that the passes end. */
+#define MAX_OPTIMISTIC_PASSES 12
+#define MAX_SUM_DEPTH 8
+#define MIN_FIXED_ADDRESS MIB
+
+/* A node plus an offset and any multiple of a stride, as it is used at an operation. */
+struct question {
+    uint32_t node, at;
+    int64_t offset;
+    uint64_t stride;
+};
+
+/* The best of the types that an address may have. */
+struct choice {
+    struct referent referent;
+    struct field_path path;
+    enum standing standing;
+    bool is_contested;
+};
+
+/* Turns an address in the program's data into the variable that is there. */
+static struct referent name_global(const struct program *program, struct referent referent)
+{
+    uint64_t address = referent.address.offset;
+    bool per_thread = referent.kind == REFERENT_THREAD;
+    struct global global;
+
+    if (referent.kind != REFERENT_IMAGE && !per_thread &&
+        !(referent.kind == REFERENT_NUMBER && program->is_fixed && address >= MIN_FIXED_ADDRESS))
+        return referent;
+    if (globals_find(program->globals, address, per_thread, &global))
+        return referent_moved(referent_of_pointer(global.type), address - global.address,
+                              referent.address.stride);
+    if (!per_thread && globals_is_table(program->globals, address))
+        return (struct referent){REFERENT_TABLE};
+    return referent;
+}
+
+static void consider(struct choice *choice, struct referent referent, enum standing standing)
+{
+    struct field_path path;
+
+    field_path_find(referent.address, 0, 0, &path);
+
+    int order = COMPARE(path.fit, choice->path.fit) ?: COMPARE(standing, choice->standing);
+    if (choice->referent.kind != REFERENT_TYPED) {
+        order = 1;
+    } else if (field_path_contains(&choice->path, &path)) {
+        choice->standing = MAX(choice->standing, standing);
+        return;
+    } else if (field_path_contains(&path, &choice->path)) {
+        standing = MAX(choice->standing, standing);
+        order = 1;
+    }
+    if (order > 0)
+        *choice = (struct choice){referent, path, standing};
+    else if (order == 0 && path.fit > FIT_PLAIN)
+        choice->is_contested = true;
+}
+
+/* Weighs what follows from a node's making against what is claimed of it. */
+static struct referent choose(const struct inference *inference, struct question question,
+                              struct referent derived)
+{
+    const struct claims *claims = &inference->claims;
+    const struct claim *next = claims->all.items + claims->starts[question.node];
+    const struct claim *end = claims->all.items + claims->starts[question.node + 1];
+    uint32_t origin = inference->values.nodes.items[question.node].block;
+    struct choice choice;
+
+    if (next == end || derived.kind == REFERENT_FRAME)
+        return derived;
+    choice = (struct choice){derived};
+    if (derived.kind == REFERENT_TYPED) {
+        field_path_find(derived.address, 0, 0, &choice.path);
+        choice.standing = STANDING_IMPLIED;
+    }
+    while (next < end) {
+        struct referent claimed = referent_moved(referent_of_pointer(next->type),
+                                                 next->offset + question.offset, question.stride);
+        enum standing standing = claims_weigh(&inference->graph, &next, end, origin, question.at);
+
+        if (standing != STANDING_NONE)
+            consider(&choice, claimed, standing);
+    }
+    return choice.is_contested ? (struct referent){REFERENT_MIXED} : choice.referent;
+}
+
+static bool may_be_index(const struct inference *inference, uint32_t node)
+{
+    return inference->derived[node].kind <= REFERENT_NUMBER &&
+           inference->claims.starts[node] == inference->claims.starts[node + 1];
+}
+
+/* A term of a sum as a number, whatever else is known of it. */
+static struct referent as_index(const struct inference *inference, struct value term,
+                                int32_t factor)
+{
+    struct referent index = referent_moved(inference->derived[term.node], term.offset, 0);
+
+    if (index.kind == REFERENT_PENDING)
+        return index;
+    if (index.kind != REFERENT_NUMBER || index.address.stride > INT32_MAX)
+        index = UNKNOWN_REFERENT;
+    index.address.offset *= factor;
+    index.address.stride *= llabs(factor);
+    return index;
+}
+
+/* NOLINTBEGIN(misc-no-recursion): no deeper than MAX_SUM_DEPTH */
+static struct referent answer(const struct inference *inference, struct question question,
+                              int depth);
+
+/* The pointer in a sum is looked at where the sum is used, since a cast may have come between. */
+static struct referent answer_sum(const struct inference *inference, const struct node *sum,
+                                  struct question question, int depth)
+{
+    struct value pointer = sum->a, term = sum->b;
+
+    if (sum->factor == 1 && !may_be_index(inference, term.node)) {
+        if (!may_be_index(inference, pointer.node))
+            return UNKNOWN_REFERENT;
+        pointer = sum->b;
+        term = sum->a;
+    }
+
+    struct referent index = as_index(inference, term, sum->factor);
+    if (index.kind == REFERENT_PENDING)
+        return index;
+    if (sum->factor == -1 && index.address.stride == 1)
+        return UNKNOWN_REFERENT; /* it may be the distance between two pointers */
+
+    index = referent_moved(index, question.offset + pointer.offset, question.stride);
+    return answer(
+        inference,
+        (struct question){pointer.node, question.at, index.address.offset, index.address.stride},
+        depth + 1);
+}
+
+static struct referent answer(const struct inference *inference, struct question question,
+                              int depth)
+{
+    const struct node *node = &inference->values.nodes.items[question.node];
+    struct referent derived =
+        node->kind == KIND_SUM && depth < MAX_SUM_DEPTH
+            ? answer_sum(inference, node, question, depth)
+            : referent_moved(inference->derived[question.node], question.offset, question.stride);
+
+    return choose(inference, question, name_global(inference->program, derived));
+}
+/* NOLINTEND(misc-no-recursion) */
+
+static struct referent referent_at(const struct inference *inference, struct value value,
+                                   uint32_t at)
+{
+    return answer(inference, (struct question){value.node, at, value.offset}, 0);
+}
+
+struct referent inference_operand(const struct inference *inference, uint32_t at)
+{
+    return referent_at(inference, inference->values.steps[at].address, at);
+}
+
+static struct referent derive_slot(const struct program *program, uint64_t address)
+{
+    struct table_slot slot = globals_read_slot(program->globals, address);
+
+    switch (slot.kind) {
+    case SLOT_ADDRESS:
+        return (struct referent){REFERENT_IMAGE, {.offset = (int32_t)slot.value}};
+    case SLOT_IMPORT:
+        return referent_of_pointer(slot.type);
+    case SLOT_THREAD_OFFSET:
+        slot.value -= globals_thread_block_size(program->globals);
+        return (struct referent){REFERENT_NUMBER, {.offset = (int32_t)slot.value}};
+    default:
+        return UNKNOWN_REFERENT;
+    }
+}
+
+static struct referent derive_load(const struct inference *inference, const struct node *load)
+{
+    struct referent source = referent_at(inference, load->a, load->at);
+    struct field_path path;
+
+    if (source.kind == REFERENT_TABLE && load->a.node == NODE_IMAGE)
+        return derive_slot(inference->program, load->a.offset);
+    if (source.kind != REFERENT_TYPED)
+        return source.kind == REFERENT_PENDING ? source : UNKNOWN_REFERENT;
+    field_path_find(source.address, 8, 0, &path);
+    return referent_of_pointer(field_path_pointee(inference->program->types, &path));
+}
+
+static struct referent derive_result(const struct inference *inference, const struct node *node)
+{
+    const struct call *call = map_get(&inference->graph.calls, node->at);
+    const struct type *result = call->signature.result;
+    struct program *program = inference->program;
+
+    if (call->finds_thread_block && node->b.node == NODE_IMAGE) {
+        struct table_slot slot = globals_read_slot(program->globals, node->b.offset);
+
+        if (slot.kind == SLOT_THREAD_OFFSET)
+            return (struct referent){REFERENT_THREAD, {.offset = (int32_t)slot.value}};
+    }
+    if (!result) {
+        struct referent callee = referent_at(inference, node->a, node->at);
+
+        if (callee.kind != REFERENT_TYPED || callee.address.type->kind != TYPE_FUNCTION)
+            return callee.kind == REFERENT_PENDING ? callee : UNKNOWN_REFERENT;
+        result = type_target(program->types, callee.address.type);
+    }
+    /* A struct may come back in registers or by address, and DWARF does not say which. */
+    return referent_of_pointer(result->kind == TYPE_POINTER ? type_target(program->types, result)
+                                                            : NULL);
+}
+
+/* The last operation on the way in from a block, or else the first of the one that it leads to. */
+static uint32_t edge_operation(const struct flow_graph *graph, const struct block *from,
+                               const struct block *to)
+{
+    if (from->end > from->first)
+        return from->end - 1;
+    return to->end > to->first ? to->first : graph->blocks.items[to->successors.items[0]].first;
+}
+
+static struct referent derive_merge(const struct inference *inference, const struct node *merge)
+{
+    const struct flow_graph *graph = &inference->graph;
+    const struct block *block = &graph->blocks.items[merge->block];
+    struct referent merged = {REFERENT_PENDING};
+
+    /* The ways in come first, so that an offset is that of the first time round a loop. */
+    for (int is_step = 0; is_step < 2; is_step++) {
+        for (size_t i = 0; i < block->predecessors.count; i++) {
+            const struct block *from = &graph->blocks.items[block->predecessors.items[i]];
+            struct value input = inference->values.inputs.items[merge->at + i];
+
+            if ((from->rank >= block->rank) == is_step)
+                merged = referent_merge(
+                    merged, referent_at(inference, input, edge_operation(graph, from, block)),
+                    is_step);
+        }
+    }
+    return merged;
+}
+
+static struct referent derive(const struct inference *inference, uint32_t id)
+{
+    const struct node *node = &inference->values.nodes.items[id];
+
+    switch (node->kind) {
+    case KIND_SUM:
+        return answer_sum(inference, node, (struct question){id, node->at}, 0);
+    case KIND_NUMBER:
+        return as_index(inference, node->a, 1);
+    case KIND_LOAD:
+        return derive_load(inference, node);
+    case KIND_RESULT:
+        return derive_result(inference, node);
+    case KIND_SELECT:
+        return referent_merge(referent_at(inference, node->a, node->at),
+                              referent_at(inference, node->b, node->at), false);
+    case KIND_MERGE:
+        return derive_merge(inference, node);
+    default:
+        return (struct referent){REFERENT_NUMBER, {.stride = node->factor}};
+    }
+}
+
+/* The nodes that some address depends on, in order. */
+static index_list find_needed(const struct inference *inference)
+{
+    const struct values *values = &inference->values;
+    AUTO_FREE bool *is_needed = xcalloc(values->nodes.count, sizeof(*is_needed));
+    index_list list = {0};
+
+    for (size_t at = 0; at < inference->graph.operations.count; at++) {
+        if (touches_memory(&inference->graph.operations.items[at]))
+            vector_push(&list, values->steps[at].address.node);
+    }
+    while (list.count) {
+        uint32_t id = list.items[--list.count];
+        const struct node *node = &values->nodes.items[id];
+        size_t inputs = inference->graph.blocks.items[node->block].predecessors.count;
+
+        if (is_needed[id])
+            continue;
+        is_needed[id] = true;
+        vector_push(&list, node->a.node);
+        vector_push(&list, node->b.node);
+        for (size_t i = 0; node->kind == KIND_MERGE && i < inputs; i++)
+            vector_push(&list, values->inputs.items[node->at + i].node);
+    }
+    for (uint32_t id = NODE_ENTRY; id < values->nodes.count; id++) {
+        if (is_needed[id])
+            vector_push(&list, id);
+    }
+    return list;
+}
+
+/* Assumes at first that a loop keeps what it is entered with, and repeats until that holds. */
+static void solve(struct inference *inference)
+{
+    AUTO_FREE index_list needed = find_needed(inference);
+    AUTO_FREE bool *given_up = xcalloc(inference->values.nodes.count, sizeof(*given_up));
+    struct referent *derived = xcalloc(inference->values.nodes.count, sizeof(*derived));
+    int32_t block_size = globals_thread_block_size(inference->program->globals);
+
+    inference->derived = derived;
+    derived[NODE_ZERO].kind = REFERENT_NUMBER;
+    derived[NODE_IMAGE].kind = REFERENT_IMAGE;
+    derived[NODE_FRAME].kind = REFERENT_FRAME;
+    derived[NODE_THREAD] = (struct referent){REFERENT_THREAD, {.offset = block_size}};
+
+    bool changed = true;
+    for (int pass = 0; changed; pass++) {
+        changed = false;
+        vector_for_each (id, &needed) {
+            struct referent next = given_up[*id] ? derived[*id] : derive(inference, *id);
+
+            if (referent_equals(next, derived[*id]))
+                continue;
+            given_up[*id] = pass >= MAX_OPTIMISTIC_PASSES;
+            derived[*id] = given_up[*id] ? UNKNOWN_REFERENT : next;
+            changed = true;
+        }
+    }
+}
+
+struct inference *inference_new(struct program *program, const struct variables *function)
+{
+    struct inference *inference = NEW(struct inference);
+    SCOPED(stack_frame_free) struct stack_frame frame = {0};
+
+    inference->program = program;
+    if (!flow_graph_build(program, function, &inference->graph)) {
+        inference_free(inference);
+        return NULL;
+    }
+    stack_frame_build(program->types, function, &inference->graph, &frame);
+    values_build(&inference->graph, &frame, &inference->values);
+    claims_build(program->types, function, &inference->graph, &frame, &inference->values,
+                 &inference->claims);
+    solve(inference);
+    return inference;
+}
+
+void inference_free(struct inference *inference)
+{
+    if (!inference)
+        return;
+    flow_graph_free(&inference->graph);
+    values_free(&inference->values);
+    claims_free(&inference->claims);
+    free(inference->derived);
+    free(inference);
+}

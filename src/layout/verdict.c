@@ -1,0 +1,149 @@
+#include "layout/verdict.h"
+
+#define MAX_MASK_DISTANCE 4
+#define MAX_ORIGIN_DISTANCE 8
+
+/* The bits of an operand that an instruction looks at or changes, or 0 if it does not say. */
+static uint64_t bits_used(const struct operation *operation, bool is_update)
+{
+    if (operation->source != OPERAND_IMMEDIATE)
+        return 0;
+    switch (operation->opcode) {
+    case OP_AND:
+        return is_update ? ~(uint64_t)operation->immediate : (uint64_t)operation->immediate;
+    case OP_TEST:
+    case OP_SET_BITS:
+        return operation->immediate;
+    case OP_SHIFT_RIGHT:
+        return UINT64_MAX << (operation->immediate & 63);
+    default:
+        return 0;
+    }
+}
+
+/* The bits that are picked out of what an instruction accesses, by it or soon after; or 0. */
+static uint64_t find_mask(const struct flow_graph *graph, uint32_t at)
+{
+    const struct operation *access = &graph->operations.items[at];
+    uint32_t end = MIN(block_at(graph, at)->end, at + 1 + MAX_MASK_DISTANCE);
+    uint64_t whole = access->memory.size < 8 ? ((uint64_t)1 << access->memory.size * 8) - 1 : ~0ULL;
+
+    if (!is_register(access->destination))
+        return bits_used(access, access->memory.writes) & whole;
+    for (const struct operation *user = access + 1; user < graph->operations.items + end; user++) {
+        if (user->read & access->written)
+            return user->destination == access->destination ? bits_used(user, false) & whole : 0;
+    }
+    return 0;
+}
+
+static const char *explain_origin(const struct inference *inference, uint32_t at)
+{
+    const struct node *nodes = inference->values.nodes.items;
+    uint32_t id = inference->values.steps[at].address.node;
+
+    for (int count = 0; count < MAX_ORIGIN_DISTANCE && nodes[id].kind == KIND_SUM; count++)
+        id = nodes[id].a.node;
+    switch (nodes[id].kind) {
+    case KIND_LOAD:
+        return "the pointer was read from memory of unknown type";
+    case KIND_RESULT:
+        return "the pointer came from a call whose result has no known type";
+    case KIND_SELECT:
+    case KIND_MERGE:
+        return "the pointer has no known type on one of the paths that lead here";
+    default:
+        return id >= NODE_ENTRY && !nodes[id].block
+                   ? "the pointer is an argument whose type is not described"
+                   : "the pointer was computed, and no variable holds it";
+    }
+}
+
+static const char *explain(const struct inference *inference, uint32_t at, struct referent referent)
+{
+    struct typed_address address = referent.address;
+
+    switch (referent.kind) {
+    case REFERENT_VOID:
+        return "the pointer is to void, or to a struct that is not described";
+    case REFERENT_MIXED:
+        return "the pointer has conflicting types";
+    case REFERENT_IMAGE:
+    case REFERENT_THREAD:
+        return "no global variable is described at that address";
+    case REFERENT_TYPED:
+        if (address.offset < 0 || (uint64_t)address.offset >= address.type->size)
+            return "the address is outside the pointer's type, as after a cast";
+        return address.stride ? "the index matches no array in the pointer's type"
+                              : "the address is in the padding of the pointer's type";
+    default:
+        return explain_origin(inference, at);
+    }
+}
+
+static enum outcome outcome_without_operand(const struct operation *operation)
+{
+    bool uses_stack = (operation->opcode >= OP_PUSH && operation->opcode <= OP_CALL) ||
+                      operation->opcode == OP_RETURN;
+
+    return uses_stack ? OUTCOME_STACK : OUTCOME_NO_ACCESS;
+}
+
+static bool is_stack_guard(const struct memory_operand *memory)
+{
+    return memory->segment != SEGMENT_NONE && memory->base == OPERAND_NONE &&
+           memory->index == OPERAND_NONE && memory->displacement == 0x28;
+}
+
+static enum outcome find_field(const struct inference *inference, uint32_t at,
+                               struct typed_address address, struct verdict *out)
+{
+    const struct memory_operand *memory = &inference->graph.operations.items[at].memory;
+    struct field_path *path = &out->path;
+
+    field_path_find(address, memory->size, find_mask(&inference->graph, at), path);
+    if (path->fit == FIT_NONE)
+        field_path_find(address, memory->size, 0, path);
+    if (path->fit <= FIT_PLAIN)
+        return path->fit == FIT_PLAIN ? OUTCOME_PLAIN : OUTCOME_UNATTRIBUTED;
+
+    const struct path_level *record = &path->levels[path->record];
+    out->access = (struct access){
+        .offset = record->offset,
+        .size = memory->size,
+        .member = record->field ? record->field - record->type->fields : 0,
+        .reads = memory->reads,
+        .writes = memory->writes,
+        .is_atomic = memory->is_atomic,
+    };
+    return OUTCOME_FIELD;
+}
+
+void judge_operation(const struct inference *inference, uint32_t at, struct verdict *out)
+{
+    const struct operation *operation = &inference->graph.operations.items[at];
+
+    out->reason = NULL;
+    if (!touches_memory(operation)) {
+        out->outcome = outcome_without_operand(operation);
+        return;
+    }
+
+    struct referent referent = inference_operand(inference, at);
+    if (referent.kind == REFERENT_FRAME || is_stack_guard(&operation->memory))
+        out->outcome = OUTCOME_STACK;
+    else if (referent.kind == REFERENT_TABLE ||
+             inference->values.steps[at].loaded.node == NODE_THREAD)
+        out->outcome = OUTCOME_PLAIN;
+    else if (referent.kind == REFERENT_TYPED)
+        out->outcome = find_field(inference, at, referent.address, out);
+    else
+        out->outcome = OUTCOME_UNATTRIBUTED;
+
+    if (out->outcome == OUTCOME_UNATTRIBUTED)
+        out->reason = explain(inference, at, referent);
+    if (out->outcome == OUTCOME_FIELD && operation->memory.is_repeated) {
+        out->outcome = OUTCOME_UNATTRIBUTED;
+        out->reason = "a string instruction copies or fills many fields at once";
+    }
+}
