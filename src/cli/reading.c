@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/resource.h>
 
 #include "cli/console.h"
 #include "cli/no_match.h"
 #include "query/merge.h"
+#include "store/history.h"
 #include "store/recording.h"
 #include "terminal/human.h"
 
@@ -18,7 +20,9 @@ enum {
 };
 
 static const struct flag flags[] = {
-    {'i', "input", "SOURCE", "read this (default " DEFAULT_SOURCE "); repeat to merge"},
+    {'i', "input", "SOURCE",
+     "read this recording or store; repeat to merge\n"
+     "(default " DEFAULT_SOURCE ", else " DEFAULT_STORE ")"},
     {FLAG_NO_INLINE, "no-inline", NULL, "count inlined calls as part of their caller"},
     {FLAG_SYSROOT, "sysroot", "DIR", "look for binaries and sources under DIR first"},
     {FLAG_DEBUG_DIR, "debug-dir", "DIR", "look for binaries and debug files in DIR too"},
@@ -88,15 +92,40 @@ static struct error *open_folders(struct reading *reading)
     return reading->sysroot ? open_folder("--sysroot", reading->sysroot, &reading->root_fd) : NULL;
 }
 
+static bool is_folder(const char *path)
+{
+    struct stat status;
+
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static const char *default_source(void)
+{
+    return access(DEFAULT_SOURCE, F_OK) < 0 && is_folder(DEFAULT_STORE) ? DEFAULT_STORE
+                                                                        : DEFAULT_SOURCE;
+}
+
+static struct error *open_source(const char *path, const struct filter *filter, struct source **out)
+{
+    struct rlimit files;
+
+    if (!is_folder(path))
+        return recording_open(path, out);
+    /* A scan of a store holds many files open. */
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    return history_source_open_around(path, filter->since_ns, filter->until_ns, out);
+}
+
 static struct error *open_sources(struct reading *reading)
 {
     AUTO_VECTOR(struct source *) sources = {0};
 
     if (!reading->inputs.count)
-        vector_push(&reading->inputs, DEFAULT_SOURCE);
+        vector_push(&reading->inputs, default_source());
     vector_for_each (path, &reading->inputs) {
         struct source *source;
-        struct error *error = recording_open(*path, &source);
+        struct error *error = open_source(*path, &reading->filter, &source);
 
         if (error) {
             vector_for_each (opened, &sources)

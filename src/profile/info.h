@@ -1,7 +1,7 @@
 /* What is known about a profile as a whole. */
 #pragma once
 
-#include "profile/sample.h"
+#include "profile/coverage.h"
 
 #define UNIT_NANOSECONDS "nanoseconds"
 #define UNIT_COUNT "count"
@@ -28,11 +28,20 @@ struct profile_info {
     uint64_t truncated; /* kept, with "[truncated]" as their root */
     size_t event_count;
     struct event_info events[MAX_EVENTS];
-    VECTOR(char *) notes; /* what the profile lacks, a line each */
+    VECTOR(char *) notes;     /* what the profile lacks, a line each */
+    struct coverage coverage; /* known only to a query, after a scan */
 };
 
 /* Adds a line unless it is there already. */
 void profile_info_add_note(struct profile_info *info, const char *line);
+
+/* The index of the event with this name, which is added, with no samples, if it is new. Returns -1
+ * if there is no room for it, or if the name is taken by an event of another unit. */
+int profile_info_add_event(struct profile_info *info, const struct event_info *event);
+
+/* Takes the descriptions that `to` lacks, and the events, but no notes or totals. Returns false if
+ * profile_info_add_event() refused one. */
+bool profile_info_describe(struct profile_info *to, const struct profile_info *from);
 
 /* Leaves an empty one. */
 void profile_info_free(struct profile_info *info);

@@ -24,4 +24,21 @@ struct sample {
     task_id task;
     uint8_t event; /* index into profile_info.events */
     uint8_t state; /* enum thread_state */
+    bool aged;     /* it is the total of an interval, whose start is its time */
 };
+
+static inline bool same_series(const struct sample *a, const struct sample *b)
+{
+    return a->task == b->task && a->event == b->event && a->state == b->state;
+}
+
+/* Adds `sample` to `sum`, unless it is of another series or the sum would overflow. */
+static inline bool sample_absorb(struct sample *sum, const struct sample *sample)
+{
+    if (!same_series(sum, sample) || sum->count > UINT32_MAX - sample->count ||
+        sum->weight > UINT64_MAX - sample->weight)
+        return false;
+    sum->count += sample->count;
+    sum->weight += sample->weight;
+    return true;
+}

@@ -10,6 +10,14 @@ enum gap_cause {
     GAP_NOT_RUNNING = 0, /* no daemon was, or what it wrote has been removed */
     GAP_OVER_BUDGET = 1,
     GAP_NO_ROOM = 2, /* samples were taken, but could not be stored */
+    GAP_CAUSE_COUNT,
+};
+
+/* [start, end), in which samples have been added up for each `interval_ns` since the Unix epoch. */
+struct aged_span {
+    int64_t start_ns;
+    int64_t end_ns;
+    int64_t interval_ns;
 };
 
 /* Something that happened beside the samples. */
@@ -21,6 +29,8 @@ struct mark {
         MARK_LATE_NAME,
         MARK_RATE,
         MARK_GAP,
+        MARK_AGED,
+        MARK_ROUNDED,
     } kind;
     union {
         struct clock_anchor anchor;
@@ -46,6 +56,13 @@ struct mark {
             int64_t end_ns;
             enum gap_cause cause;
         } gap;
+        struct aged_span aged; /* since the Unix epoch */
+        /* From a scan whose selection had an edge inside an aged interval: what it gives instead.
+         */
+        struct {
+            int64_t since_ns;
+            int64_t until_ns;
+        } rounded;
     };
 };
 

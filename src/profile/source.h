@@ -4,13 +4,20 @@
 #include "profile/info.h"
 #include "profile/sink.h"
 
-/* Which samples a scan wants. A source must apply all of it. */
+/* Which samples a scan wants. A source must apply the times and events; the rest lets it save work.
+ */
 struct selection {
     int64_t since_ns; /* [since, until), since the Unix epoch */
     int64_t until_ns;
     uint32_t events; /* a bit for each index into the source's events */
     bool summed;     /* times are not needed: samples that differ only in time may be added up */
+    bool stackless;  /* a stack may be replaced by the empty one, or by its truncated root */
+    int64_t precision_ns; /* unless it is 0, a time may move within its multiple of this */
 };
+
+/* Moves an edge that lies inside one of the span's intervals outwards, to take in all of that
+ * interval. Returns whether one moved. */
+bool selection_round(struct selection *selection, struct aged_span span);
 
 #define SELECT_EVERYTHING \
     ((struct selection){.since_ns = INT64_MIN, .until_ns = INT64_MAX, .events = UINT32_MAX})
@@ -18,10 +25,10 @@ struct selection {
 /* Embedded in each implementation. */
 struct source {
     struct profile_info info;
-    /* Gives `sink` the selected samples, and a MARK_LOSS for each loss in the selected time, with
-     * times since the Unix epoch. What they point to is added to `catalog`, which may hold entries
-     * already and is never cleared. The sink's error stops the scan, and is returned unchanged.
-     * A source can be scanned more than once. */
+    /* Gives `sink` the selected samples, and the losses, gaps, rates and aged spans of the selected
+     * time as marks, all with times since the Unix epoch. What they point to is added to `catalog`,
+     * which may hold entries already and is never cleared. The sink's error stops the scan, and is
+     * returned unchanged. A source can be scanned more than once. */
     struct error *(*scan)(struct source *source, const struct selection *selection,
                           struct catalog *catalog, struct sink *sink);
     void (*close)(struct source *source);

@@ -6,21 +6,21 @@
 #define MIN_LEAF_SHARE 0.01
 #define MIN_CALLER_SHARE 0.10
 
-struct coverage {
+struct object_weights {
     object_id object;
     uint64_t described, undescribed; /* weight of its leaves */
     uint64_t unnamed_caller;         /* weight of its heaviest stack node without a name */
 };
 
-static struct coverage *measure(const struct stack_weights *weights)
+static struct object_weights *measure(const struct stack_weights *weights)
 {
     const struct catalog *catalog = weights->catalog;
-    struct coverage *objects = xcalloc(catalog->objects.count, sizeof(*objects));
+    struct object_weights *objects = xcalloc(catalog->objects.count, sizeof(*objects));
 
     for (uint32_t id = 1; id < weights->nodes.count; id++) {
         const struct weighted_node *node = &weights->nodes.items[id];
         struct frame frame = catalog_frame(catalog, node->frame);
-        struct coverage *object = &objects[frame.object];
+        struct object_weights *object = &objects[frame.object];
         bool unnamed = frame.flags & FRAME_UNNAMED;
         bool could_have_line = catalog_object(catalog, frame.object).kind == OBJECT_ELF;
 
@@ -35,7 +35,7 @@ static struct coverage *measure(const struct stack_weights *weights)
     return objects;
 }
 
-static bool matters(struct coverage coverage, uint64_t whole)
+static bool matters(struct object_weights coverage, uint64_t whole)
 {
     /* An object that is mostly described has its debug information; the rest is stubs. */
     if (coverage.described > coverage.undescribed)
@@ -69,7 +69,7 @@ void gaps_add(struct gaps *gaps, const struct query *query, object_id id)
 
 static int compare_coverage(const void *left, const void *right)
 {
-    const struct coverage *a = left, *b = right;
+    const struct object_weights *a = left, *b = right;
 
     return COMPARE(b->undescribed, a->undescribed)
                ?: COMPARE(b->unnamed_caller, a->unnamed_caller) ?: COMPARE(a->object, b->object);
@@ -77,7 +77,7 @@ static int compare_coverage(const void *left, const void *right)
 
 struct gaps gaps_find(const struct query *query, const struct stack_weights *weights)
 {
-    AUTO_FREE struct coverage *coverage = measure(weights);
+    AUTO_FREE struct object_weights *coverage = measure(weights);
     size_t count = weights->catalog->objects.count;
     uint64_t whole = weights->nodes.items[0].total;
     struct gaps gaps = {0};

@@ -14,6 +14,10 @@ enum chunk_kind {
     CHUNK_DICTIONARY = 1,
     CHUNK_SAMPLES = 2,
     CHUNK_MARKS = 3,
+    /* An aged recording holds the same weight in each of these, and a scan reads only one. */
+    CHUNK_TOTALS = 4,      /* for one interval */
+    CHUNK_TASK_TOTALS = 5, /* the same, without stacks */
+    CHUNK_OVERALL = 6,     /* for all intervals together; optional */
 };
 
 /* All that can be known of a chunk without reading it. */

@@ -1,12 +1,20 @@
 #include "store/chunk_output.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 
 #include "store/placement.h"
 #include "store/schema.h"
 
 /* Readers hold the log only while they copy one chunk. */
 #define WAIT_FOR_READERS_MS 250
+
+#define PAGE_BYTES (4 * KIB)
+/* What a commit may touch beside its chunks: the header, the free list, and the tree's edges. */
+#define COMMIT_BYTES (8 * PAGE_BYTES)
+/* The log's index grows by one block for about this much log. */
+#define INDEX_BLOCK_BYTES (32 * KIB)
+#define LOG_BYTES_PER_INDEX_BLOCK (15 * MIB)
 
 #define TEXT_OF(macro) QUOTE(macro)
 #define QUOTE(text) #text
@@ -15,6 +23,10 @@ struct chunk_output {
     struct placement placement;
     sqlite3 *db;
     sqlite3_stmt *insert;
+
+    struct quota *quota;
+    bool log_has_more;      /* than the file, because a reader held the last checkpoint back */
+    uint64_t pending_bytes; /* at least what the next commit adds */
 };
 
 static struct error *check(const struct chunk_output *output, int status)
@@ -58,6 +70,8 @@ static void disconnect(struct chunk_output *output)
 static struct error *start_temporary(struct chunk_output *output, const char *path)
 {
     TRY(placement_prepare(&output->placement, path));
+    if (output->quota && chmod(output->placement.temporary, output->quota->mode) < 0)
+        return error_from_errno("cannot write %s", path);
     TRY(connect(output, output->placement.temporary));
     TRY(execute(output, "PRAGMA page_size = 4096; PRAGMA journal_mode = OFF; BEGIN"));
     TRY(execute(output, "PRAGMA application_id = " TEXT_OF(APPLICATION_ID)));
@@ -65,9 +79,12 @@ static struct error *start_temporary(struct chunk_output *output, const char *pa
     return execute(output, CHUNK_TABLE_SQL);
 }
 
-struct error *chunk_output_create(const char *path, struct chunk_output **out)
+struct error *chunk_output_create(const char *path, struct quota *quota, struct chunk_output **out)
 {
     struct chunk_output *output = NEW(struct chunk_output);
+
+    output->quota = quota;
+
     struct error *error = start_temporary(output, path);
 
     if (error)
@@ -77,12 +94,47 @@ struct error *chunk_output_create(const char *path, struct chunk_output **out)
     return error;
 }
 
+static bool is_hidden(const struct chunk_output *output)
+{
+    return output->quota && output->quota->hidden;
+}
+
+/* `which` is SQLITE_FCNTL_FILE_POINTER or SQLITE_FCNTL_JOURNAL_POINTER. */
+static uint64_t size_on_disk(const struct chunk_output *output, int which)
+{
+    sqlite3_file *file = NULL;
+    sqlite3_int64 size = 0;
+
+    sqlite3_file_control(output->db, "main", which, &file);
+    if (file && file->pMethods)
+        file->pMethods->xFileSize(file, &size);
+    return size;
+}
+
+static struct error *claim_room(struct chunk_output *output, size_t size)
+{
+    /* A large chunk may leave both a leaf and its last overflow page nearly empty. */
+    output->pending_bytes += size + size / 64 + MIN(2 * size + 128, 2 * PAGE_BYTES);
+
+    uint64_t growth = output->pending_bytes + COMMIT_BYTES;
+    uint64_t bytes = size_on_disk(output, SQLITE_FCNTL_FILE_POINTER) + growth;
+    if (!is_hidden(output)) {
+        uint64_t log = size_on_disk(output, SQLITE_FCNTL_JOURNAL_POINTER);
+
+        bytes += (output->log_has_more ? 2 * log : log) + growth;
+        bytes += ((log + growth) / LOG_BYTES_PER_INDEX_BLOCK + 1) * INDEX_BLOCK_BYTES;
+    }
+    return output->quota->claim(output->quota, bytes);
+}
+
 struct error *chunk_output_put(struct chunk_output *output, const struct chunk_header *header,
                                struct bytes packed)
 {
     const int64_t numbers[] = {header->id,      header->kind, header->segment, header->first_ns,
                                header->last_ns, header->size, header->checksum};
 
+    if (output->quota)
+        TRY(claim_room(output, packed.size));
     if (sqlite3_get_autocommit(output->db))
         TRY(execute(output, "BEGIN"));
     if (!output->insert)
@@ -118,7 +170,8 @@ static struct error *checkpoint(struct chunk_output *output, int mode, bool *com
 
     errno = 0;
     int status = sqlite3_wal_checkpoint_v2(output->db, "main", mode, &logged, &copied);
-    *complete = logged >= 0 && copied == logged;
+    /* Both are -1 after a failure, and for a file that is not in WAL mode. */
+    *complete = (logged >= 0 || status == SQLITE_OK) && copied == logged;
     return status == SQLITE_BUSY ? NULL : check(output, status);
 }
 
@@ -127,10 +180,13 @@ struct error *chunk_output_commit(struct chunk_output *output)
     bool complete;
 
     TRY(execute(output, "COMMIT"));
+    output->pending_bytes = 0;
     if (output->placement.temporary)
-        return install(output);
+        return is_hidden(output) ? NULL : install(output);
     /* This keeps the log small, and the file whole for someone who copies it without the log. */
-    return checkpoint(output, SQLITE_CHECKPOINT_PASSIVE, &complete);
+    TRY(checkpoint(output, SQLITE_CHECKPOINT_PASSIVE, &complete));
+    output->log_has_more = !complete;
+    return NULL;
 }
 
 const char *chunk_output_earlier_path(const struct chunk_output *output)
@@ -147,12 +203,12 @@ static struct error *sync_file(const struct chunk_output *output)
     return check(output, file->pMethods->xSync(file, SQLITE_SYNC_NORMAL) & 0xff);
 }
 
-struct error *chunk_output_finish(struct chunk_output *output)
+/* Sets `complete` to whether the file is left alone, without a log. */
+static struct error *fold_log(struct chunk_output *output, bool wait, bool *complete)
 {
-    bool complete;
-
-    sqlite3_busy_timeout(output->db, WAIT_FOR_READERS_MS);
-    TRY(checkpoint(output, SQLITE_CHECKPOINT_TRUNCATE, &complete));
+    sqlite3_busy_timeout(output->db, wait ? WAIT_FOR_READERS_MS : 0);
+    TRY(checkpoint(output, wait ? SQLITE_CHECKPOINT_TRUNCATE : SQLITE_CHECKPOINT_PASSIVE,
+                   complete));
 
     /* Leaving WAL mode lets any tool open the file on read-only media. It deletes the log by name,
      * so it must not happen once that name is another recording's. An open reader prevents it,
@@ -160,11 +216,36 @@ struct error *chunk_output_finish(struct chunk_output *output)
     sqlite3_busy_timeout(output->db, 0);
     if (placement_is_current(&output->placement))
         error_free(execute(output, "PRAGMA journal_mode = OFF"));
-    TRY(sync_file(output));
+    if (wait)
+        TRY(sync_file(output));
     disconnect(output);
-    if (complete)
+    if (*complete)
         placement_remove_side_files(&output->placement);
     return NULL;
+}
+
+struct error *chunk_output_finish(struct chunk_output *output)
+{
+    bool complete;
+
+    if (!is_hidden(output))
+        return fold_log(output, !output->quota, &complete);
+    disconnect(output);
+    return placement_install(&output->placement);
+}
+
+DEFINE_AUTO(chunk_output, chunk_output_close);
+
+struct error *chunk_output_recover(const char *path)
+{
+    AUTO(chunk_output) struct chunk_output *output = NEW(struct chunk_output);
+    bool complete;
+
+    TRY(placement_adopt(&output->placement, path));
+    TRY(connect(output, path));
+    TRY(execute(output, "PRAGMA user_version"));
+    TRY(fold_log(output, false, &complete));
+    return complete ? NULL : error_with_code(error_new("%s is being read", path), EBUSY);
 }
 
 void chunk_output_close(struct chunk_output *output)

@@ -13,6 +13,7 @@ struct history_options {
     int64_t keep_ns;
     uint64_t max_bytes;              /* of all its files together, at every moment */
     const struct notifier *notifier; /* hears when the disk fills, and when there is room again */
+    const char *group;               /* NULL for STORE_GROUP */
 };
 
 struct history;
@@ -31,9 +32,9 @@ MUST_CHECK struct error *history_begin(struct history *history, const struct pro
  * becomes a GAP_NO_ROOM, and storing resumes when it can. */
 struct sink *history_sink(struct history *history);
 
-/* Ages and removes old data, for about `cpu_ns` of CPU time at most, in this thread. Returns whether
- * more is waiting. With nothing to do it costs next to nothing. However seldom it is called, the
- * store stays within its size. */
+/* Ages and removes old data, for about `cpu_ns` of CPU time at most, in this thread. Returns
+ * whether more is waiting. With nothing to do it costs next to nothing. However seldom it is
+ * called, the store stays within its size. */
 bool history_tend(struct history *history, int64_t cpu_ns);
 
 /* Ends the run, and releases the lock. */
@@ -43,3 +44,8 @@ DEFINE_AUTO(history, history_close);
 /* Reads a store, which may be being written, without changing it. A scan also gives a MARK_GAP for
  * each stretch of the selected time that was not sampled. */
 MUST_CHECK struct error *history_source_open(const char *folder, struct source **out);
+
+/* The same, but only the files around [since_ns, until_ns) are opened to fill in the source's
+ * events, notes and totals. Its span is still the whole store's, and any time can be scanned. */
+MUST_CHECK struct error *history_source_open_around(const char *folder, int64_t since_ns,
+                                                    int64_t until_ns, struct source **out);

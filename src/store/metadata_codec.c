@@ -16,6 +16,7 @@ enum tag {
     TAG_LATE_NAME = 34,
     TAG_RATE = 35,
     TAG_GAP = 36,
+    TAG_AGED = 37,
 };
 
 enum totals_flags {
@@ -200,6 +201,11 @@ void mark_encode(const struct mark *mark, struct chunk_body *out)
         put_record(out, TAG_GAP, NUMBERS(mark->gap.start_ns, mark->gap.end_ns, mark->gap.cause),
                    NONE);
         break;
+    case MARK_AGED:
+        put_record(out, TAG_AGED,
+                   NUMBERS(mark->aged.start_ns, mark->aged.end_ns, mark->aged.interval_ns), NONE);
+        break;
+    case MARK_ROUNDED:
     case MARK_NOTE:
         break;
     }
@@ -234,7 +240,16 @@ static bool take_mark(uint64_t tag, struct cursor *in, struct mark *mark)
         mark->kind = MARK_GAP;
         mark->gap.start_ns = (int64_t)cursor_uleb(in);
         mark->gap.end_ns = (int64_t)cursor_uleb(in);
-        mark->gap.cause = cursor_uleb(in);
+        uint64_t cause = cursor_uleb(in);
+        mark->gap.cause = cause < GAP_CAUSE_COUNT ? cause : GAP_NOT_RUNNING;
+        return true;
+    case TAG_AGED:
+        mark->kind = MARK_AGED;
+        mark->aged.start_ns = (int64_t)cursor_uleb(in);
+        mark->aged.end_ns = (int64_t)cursor_uleb(in);
+        mark->aged.interval_ns = (int64_t)cursor_uleb(in);
+        if (mark->aged.interval_ns <= 0 || mark->aged.interval_ns > MAX_AGED_INTERVAL_NS)
+            cursor_fail(in);
         return true;
     default:
         return false;

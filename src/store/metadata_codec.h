@@ -9,6 +9,7 @@
 /* Longer text is cut, and further notes are dropped. */
 #define MAX_METADATA_TEXT_BYTES (16 * KIB)
 #define MAX_STORED_NOTES 256
+#define MAX_AGED_INTERVAL_NS (NS_PER_SECOND * 24 * 3600)
 
 /* What a recording holds, as of its latest commit. */
 struct summary {

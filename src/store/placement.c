@@ -58,7 +58,7 @@ struct error *placement_prepare(struct placement *placement, const char *path)
     TRY(check_replaceable(path));
 
     int folder_length = path_base_name(path) - path;
-    AUTO_FREE char *temporary = xasprintf("%.*s.perch-XXXXXX", folder_length, path);
+    AUTO_FREE char *temporary = xasprintf("%.*s" TEMPORARY_PREFIX "XXXXXX", folder_length, path);
     AUTO_CLOSE int fd = mkostemp(temporary, O_CLOEXEC);
     if (fd < 0)
         return cannot_write(path);
@@ -66,6 +66,19 @@ struct error *placement_prepare(struct placement *placement, const char *path)
     placement->temporary = TAKE(temporary);
     if (fstat(fd, &status) < 0)
         return cannot_write(path);
+    placement->device = status.st_dev;
+    placement->inode = status.st_ino;
+    return NULL;
+}
+
+struct error *placement_adopt(struct placement *placement, const char *path)
+{
+    struct stat status;
+
+    TRY(check_replaceable(path));
+    if (lstat(path, &status) < 0)
+        return cannot_write(path);
+    placement->path = xstrdup(path);
     placement->device = status.st_dev;
     placement->inode = status.st_ino;
     return NULL;

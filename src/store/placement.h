@@ -5,6 +5,9 @@
 
 #include "base/error.h"
 
+/* What the name of a temporary file starts with. Six more characters follow. */
+#define TEMPORARY_PREFIX ".perch-"
+
 /* A file is built under a temporary name and then moved into place, so that `path` never names a
  * half-made one. Start from a zeroed placement. */
 struct placement {
@@ -17,6 +20,9 @@ struct placement {
 
 /* Checks that `path` can take a recording, and creates an empty `temporary` of mode 0600. */
 MUST_CHECK struct error *placement_prepare(struct placement *placement, const char *path);
+
+/* Takes the regular file at `path` as if it had been installed. */
+MUST_CHECK struct error *placement_adopt(struct placement *placement, const char *path);
 
 /* Renames an earlier file along with SQLite's side files, and moves the new one into place. */
 MUST_CHECK struct error *placement_install(struct placement *placement);

@@ -1,4 +1,6 @@
 /* The source that reads a recording. */
+#include "store/reader.h"
+
 #include "store/recording.h"
 #include "store/scan.h"
 
@@ -8,7 +10,56 @@
 struct opening {
     const char *path;
     struct recording *recording;
+    bool with_late_names;
 };
+
+static void convert_times(const struct recording *recording, struct mark *mark)
+{
+    if (mark->kind == MARK_LOSS) {
+        mark->loss.time_ns = recording_realtime(recording, mark->loss.time_ns);
+    } else if (mark->kind == MARK_RATE) {
+        mark->rate.time_ns = recording_realtime(recording, mark->rate.time_ns);
+    } else if (mark->kind == MARK_GAP) {
+        /* By one anchor, so that a step of the wall clock does not change its length. */
+        uint64_t length_ns = (uint64_t)mark->gap.end_ns - mark->gap.start_ns;
+
+        mark->gap.start_ns = recording_realtime(recording, mark->gap.start_ns);
+        mark->gap.end_ns = (int64_t)(mark->gap.start_ns + length_ns);
+    }
+}
+
+struct error *recording_visit_chunk(struct recording *recording, const struct chunk_header *header,
+                                    struct error *(*visit)(void *context, const struct mark *mark),
+                                    void *context)
+{
+    struct bytes body;
+    struct mark mark;
+
+    if (header->kind != CHUNK_MARKS)
+        return NULL;
+    TRY(chunk_input_read(recording->input, header, &body));
+
+    struct cursor in = cursor_over(body);
+    while (mark_decode(&in, &mark)) {
+        convert_times(recording, &mark);
+        TRY(visit(context, &mark));
+    }
+    if (cursor_failed(&in))
+        return chunk_input_blame(recording->input, header, error_new("its marks are malformed"));
+    return NULL;
+}
+
+struct error *recording_visit_marks(struct recording *recording,
+                                    struct error *(*visit)(void *context, const struct mark *mark),
+                                    void *context)
+{
+    size_t count;
+    const struct chunk_header *headers = chunk_input_headers(recording->input, &count);
+
+    for (size_t i = 0; i < count; i++)
+        TRY(recording_visit_chunk(recording, &headers[i], visit, context));
+    return NULL;
+}
 
 static struct error *keep_mark(void *context, const struct mark *mark)
 {
@@ -17,11 +68,17 @@ static struct error *keep_mark(void *context, const struct mark *mark)
 
     if (mark->kind == MARK_ANCHOR)
         vector_push(&recording->anchors, mark->anchor);
-    else if (mark->kind == MARK_LATE_NAME)
+    else if (mark->kind == MARK_AGED)
+        vector_push(&recording->aged, mark->aged);
+    else if (mark->kind != MARK_LATE_NAME)
+        recording->has_timed_marks = true;
+    else if (opening->with_late_names)
         late_names_add(&recording->late_names, mark);
+    recording->has_late_names |= mark->kind == MARK_LATE_NAME;
 
-    size_t anchor_bytes = recording->anchors.count * sizeof(struct clock_anchor);
-    if (anchor_bytes + late_names_bytes(&recording->late_names) > MAX_MARK_BYTES)
+    size_t bytes = recording->anchors.count * sizeof(struct clock_anchor) +
+                   recording->aged.count * sizeof(struct aged_span);
+    if (bytes + late_names_bytes(&recording->late_names) > MAX_MARK_BYTES)
         return error_with_hint(error_new("%s has more than %d MiB of clock anchors and JIT names",
                                          opening->path, (int)(MAX_MARK_BYTES / MIB)),
                                "record for a shorter time");
@@ -38,31 +95,48 @@ static int compare_anchors(const void *a, const void *b)
 static struct error *on_scan(struct source *source, const struct selection *selection,
                              struct catalog *catalog, struct sink *sink)
 {
-    return scan_recording(container_of(source, struct recording, source), selection, catalog, sink);
+    struct recording *recording = container_of(source, struct recording, source);
+
+    return scan_recording(recording, selection, &recording->late_names, catalog, sink);
 }
 
 static void on_close(struct source *source)
 {
-    struct recording *recording = container_of(source, struct recording, source);
+    recording_close(container_of(source, struct recording, source));
+}
 
+void recording_close(struct recording *recording)
+{
+    if (!recording)
+        return;
     chunk_input_close(recording->input);
     vector_free(&recording->anchors);
+    vector_free(&recording->aged);
     late_names_free(&recording->late_names);
-    profile_info_free(&source->info);
+    profile_info_free(&recording->source.info);
     free(recording);
+}
+
+struct error *recording_load(const char *path, bool with_late_names, struct recording **out)
+{
+    AUTO(recording) struct recording *recording = NEW(struct recording);
+    struct opening opening = {path, recording, with_late_names};
+    struct summary summary = {0};
+    struct error *error = chunk_input_open(path, &summary, &recording->input);
+
+    recording->source = (struct source){.info = summary.info, .scan = on_scan, .close = on_close};
+    TRY(error);
+    TRY(recording_visit_marks(recording, keep_mark, &opening));
+    vector_sort(&recording->anchors, compare_anchors);
+    *out = TAKE(recording);
+    return NULL;
 }
 
 struct error *recording_open(const char *path, struct source **out)
 {
-    struct recording *recording = NEW(struct recording);
-    AUTO(source) struct source *source = &recording->source;
-    struct summary summary = {0};
-    struct error *error = chunk_input_open(path, &summary, &recording->input);
+    struct recording *recording;
 
-    *source = (struct source){.info = summary.info, .scan = on_scan, .close = on_close};
-    TRY(error);
-    TRY(scan_marks(recording, keep_mark, &(struct opening){path, recording}));
-    vector_sort(&recording->anchors, compare_anchors);
-    *out = TAKE(source);
+    TRY(recording_load(path, true, &recording));
+    *out = &recording->source;
     return NULL;
 }

@@ -52,6 +52,7 @@ static void decode_times(struct cursor *in, const struct chunk_header *header, u
         if (unlikely(time_ns < header->first_ns || time_ns > header->last_ns))
             cursor_fail(in);
         samples[i].time_ns = time_ns;
+        samples[i].aged = false;
     }
 }
 
@@ -113,6 +114,77 @@ struct error *samples_decode(struct bytes body, const struct chunk_header *heade
     decode_times(&in, header, values, samples, count);
     if (cursor_failed(&in) || in.left)
         return error_new("its samples are malformed");
+    *out_count = count;
+    return NULL;
+}
+
+static bool follows(const struct sample *samples, size_t i)
+{
+    return i && same_series(&samples[i - 1], &samples[i]);
+}
+
+void totals_encode(const struct sample *samples, size_t count, struct chunk_header *header,
+                   struct chunk_body *out)
+{
+    AUTO_FREE uint64_t *values = xreallocarray(NULL, count, sizeof(*values));
+    uint64_t unit = samples[0].weight / samples[0].count;
+
+    header->first_ns = header->last_ns = samples[0].time_ns;
+    buffer_append_uleb(&out->bytes, count);
+    GATHER(event);
+    column_encode(out, values, count);
+    GATHER(state);
+    column_encode(out, values, count);
+    GATHER(count);
+    column_encode(out, values, count);
+    GATHER(task);
+    column_encode(out, values, count);
+
+    for (size_t i = 0; i < count; i++)
+        values[i] = samples[i].stack - (follows(samples, i) ? samples[i - 1].stack : 0);
+    column_encode(out, values, count);
+
+    buffer_append_uleb(&out->bytes, unit);
+    for (size_t i = 0; i < count; i++)
+        values[i] = weight_to_excess(&unit, samples[i].weight, samples[i].count);
+    column_encode(out, values, count);
+}
+
+struct error *totals_decode(struct bytes body, const struct chunk_header *header,
+                            struct sample_limits limits, struct sample *samples, size_t *out_count)
+{
+    struct cursor in = cursor_over(body);
+    uint64_t count = cursor_uleb(&in);
+
+    if (!count || count > MAX_CHUNK_SAMPLES || !limits.events || !limits.tasks)
+        return error_new("it has an impossible number of totals");
+
+    AUTO_FREE uint64_t *values = xreallocarray(NULL, count, sizeof(*values));
+    column_decode(&in, values, count);
+    SCATTER(event, 0, limits.events - 1);
+    column_decode(&in, values, count);
+    SCATTER(state, 0, STATE_COUNT - 1);
+    column_decode(&in, values, count);
+    SCATTER(count, 1, UINT32_MAX);
+    column_decode(&in, values, count);
+    SCATTER(task, 0, limits.tasks - 1);
+
+    column_decode(&in, values, count);
+    for (size_t i = 0; i < count; i++) {
+        samples[i].stack = values[i] + (follows(samples, i) ? samples[i - 1].stack : 0);
+        if (unlikely(samples[i].stack >= limits.stacks))
+            cursor_fail(&in);
+    }
+
+    uint64_t unit = cursor_uleb(&in);
+    column_decode(&in, values, count);
+    if (cursor_failed(&in) || in.left || header->first_ns != header->last_ns)
+        return error_new("its totals are malformed");
+    for (size_t i = 0; i < count; i++) {
+        samples[i].weight = weight_from_excess(&unit, values[i], samples[i].count);
+        samples[i].time_ns = header->first_ns;
+        samples[i].aged = true;
+    }
     *out_count = count;
     return NULL;
 }

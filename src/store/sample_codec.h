@@ -1,4 +1,4 @@
-/* The contents of a CHUNK_SAMPLES. */
+/* The contents of a CHUNK_SAMPLES, and of the chunks of totals. */
 #pragma once
 
 #include "profile/sample.h"
@@ -26,3 +26,31 @@ void samples_encode(const struct sample *samples, size_t count, struct chunk_hea
 MUST_CHECK struct error *samples_decode(struct bytes body, const struct chunk_header *header,
                                         struct sample_limits limits, struct sample *samples,
                                         size_t *out_count);
+
+/* The same pair for totals, which share one time. They are smallest when they are in order of task,
+ * event, state and stack. */
+void totals_encode(const struct sample *samples, size_t count, struct chunk_header *header,
+                   struct chunk_body *out);
+MUST_CHECK struct error *totals_decode(struct bytes body, const struct chunk_header *header,
+                                       struct sample_limits limits, struct sample *samples,
+                                       size_t *out_count);
+
+/* While the rate holds still, every sample weighs the same `unit`. So a total's weight is stored as
+ * its excess over that, as a zigzag number, and a total that has one sets the next unit. */
+static inline uint64_t weight_to_excess(uint64_t *unit, uint64_t weight, uint32_t count)
+{
+    uint64_t excess = weight - *unit * count;
+
+    if (excess)
+        *unit = weight / count;
+    return excess << 1 ^ -(excess >> 63);
+}
+
+static inline uint64_t weight_from_excess(uint64_t *unit, uint64_t excess, uint32_t count)
+{
+    uint64_t weight = *unit * count + (excess >> 1 ^ -(excess & 1));
+
+    if (excess)
+        *unit = weight / count;
+    return weight;
+}

@@ -1,98 +1,49 @@
 #include "store/scan.h"
 
+#include <errno.h>
+
 #include "profile/translate.h"
-#include "store/dictionary_codec.h"
-#include "store/sample_codec.h"
 #include "store/sums.h"
+#include "store/walk.h"
 
 /* Sums are handed on when there are this many beyond one a stack, which bounds their memory. */
 #define MAX_SUMS (1 << 20)
 /* Segments are bounded, but a recording may have any number of them. */
 #define MAX_RESULT_BYTES (2 * GIB)
-/* A chunk that spans more anchors than this is read rather than reasoned about. */
-#define MAX_ANCHORS_CONSIDERED 64
 
 struct scan {
-    struct recording *recording;
-    const struct selection *selection;
+    struct selection selection;
     struct sink *sink;
-    struct sample *samples; /* of one chunk */
-
-    /* Of the current segment. Its dictionary is read only when a selected sample needs it. */
-    const struct chunk_header *unread; /* the first chunk that may add to the dictionary */
-    struct catalog *dictionary;
-    struct depths depths;
+    struct walk walk;
     struct translator translator;
     struct sums sums;
+    struct mark earlier_rate; /* the last one before the selected time, if it has a rate */
 };
 
-static int64_t to_realtime(const struct recording *recording, int64_t time_ns)
+static stack_id stand_in_for(const struct scan *scan, stack_id stack)
 {
-    return clock_to_realtime(recording->anchors.items, recording->anchors.count, time_ns);
-}
-
-static bool is_selected(const struct selection *selection, int64_t realtime_ns)
-{
-    /* INT64_MAX stands for no limit. */
-    return realtime_ns >= selection->since_ns &&
-           (realtime_ns < selection->until_ns || selection->until_ns == INT64_MAX);
-}
-
-static size_t first_anchor_after(const struct recording *recording, int64_t time_ns)
-{
-    size_t low = 0, high = recording->anchors.count;
-
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (recording->anchors.items[middle].monotonic_ns <= time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-/* For a stretch of the samples' clock with no anchor inside it. */
-static bool stretch_may_be_selected(const struct scan *scan, int64_t first_ns, int64_t last_ns)
-{
-    int64_t from = to_realtime(scan->recording, first_ns);
-    int64_t to = to_realtime(scan->recording, last_ns);
-
-    return to < from || (to >= scan->selection->since_ns && from <= scan->selection->until_ns);
-}
-
-/* The wall clock may step either way at an anchor, so the chunk's two ends do not bound it. */
-static bool chunk_may_be_selected(const struct scan *scan, const struct chunk_header *header)
-{
-    size_t next = first_anchor_after(scan->recording, header->first_ns);
-    size_t end = first_anchor_after(scan->recording, header->last_ns);
-    int64_t from_ns = header->first_ns;
-
-    if (end - next > MAX_ANCHORS_CONSIDERED)
-        return true;
-    for (; next < end; next++) {
-        int64_t anchor_ns = scan->recording->anchors.items[next].monotonic_ns;
-
-        if (stretch_may_be_selected(scan, from_ns, anchor_ns - 1))
-            return true;
-        from_ns = anchor_ns;
-    }
-    return stretch_may_be_selected(scan, from_ns, header->last_ns);
+    return scan->walk.depths.stacks.items[stack].truncated
+               ? catalog_truncated_root(scan->translator.to)
+               : 0;
 }
 
 /* Moves the samples' ids from the segment's dictionary to the caller's catalog, and hands them on.
  */
 static struct error *deliver(struct scan *scan, struct sample *samples, size_t count)
 {
-    for (size_t i = 0; i < count; i++) {
-        samples[i].stack = translate_stack(&scan->translator, samples[i].stack);
-        samples[i].task = translate_task(&scan->translator, samples[i].task);
+    for (struct sample *sample = samples; count && sample < samples + count; sample++) {
+        sample->stack = scan->selection.stackless
+                            ? stand_in_for(scan, sample->stack)
+                            : translate_stack(&scan->translator, sample->stack);
+        sample->task = translate_task(&scan->translator, sample->task);
     }
-    if (catalog_bytes(scan->translator.to) > MAX_RESULT_BYTES)
-        return error_with_hint(error_new("the selected stacks take more than %d GiB of memory",
-                                         (int)(MAX_RESULT_BYTES / GIB)),
+    if (catalog_bytes(scan->translator.to) > MAX_RESULT_BYTES) {
+        struct error *error = error_new("the selected stacks take more than %d GiB of memory",
+                                        (int)(MAX_RESULT_BYTES / GIB));
+
+        return error_with_hint(error_with_code(error, E2BIG),
                                "select less time with --since and --until");
+    }
     return sink_add(scan->sink, samples, count);
 }
 
@@ -106,109 +57,84 @@ static struct error *deliver_sums(struct scan *scan)
     return NULL;
 }
 
-static struct error *start_segment(struct scan *scan, const struct chunk_header *first)
+static struct error *take_step(struct scan *scan)
 {
-    TRY(deliver_sums(scan));
-    translator_free(&scan->translator);
-    depths_free(&scan->depths);
-    catalog_clear(scan->dictionary);
-    scan->unread = first;
-    return NULL;
-}
+    struct walk *walk = &scan->walk;
 
-static struct error *read_dictionary_up_to(struct scan *scan, const struct chunk_header *end)
-{
-    struct chunk_input *input = scan->recording->input;
-    struct bytes body;
-
-    for (; scan->unread < end; scan->unread++) {
-        if (scan->unread->kind != CHUNK_DICTIONARY)
-            continue;
-        TRY(chunk_input_read(input, scan->unread, &body));
-        TRY(chunk_input_blame(input, scan->unread,
-                              dictionary_decode(body, scan->dictionary, &scan->depths)));
+    TRY(walk_step(walk));
+    if (walk->state != WALK_GOING) {
+        TRY(deliver_sums(scan));
+        translator_free(&scan->translator);
     }
-    return NULL;
-}
-
-/* Converts the times, keeps the selected samples, and returns how many those are. */
-static size_t select_samples(struct scan *scan, const struct chunk_header *header, size_t count)
-{
-    const struct recording *recording = scan->recording;
-    bool one_anchor = first_anchor_after(recording, header->first_ns) ==
-                      first_anchor_after(recording, header->last_ns);
-    uint64_t offset_ns = (uint64_t)to_realtime(recording, header->first_ns) - header->first_ns;
-    size_t kept = 0;
-
-    for (size_t i = 0; i < count; i++) {
-        struct sample sample = scan->samples[i];
-
-        sample.time_ns = one_anchor ? (int64_t)(sample.time_ns + offset_ns)
-                                    : to_realtime(recording, sample.time_ns);
-        if (scan->selection->events >> sample.event & 1 &&
-            is_selected(scan->selection, sample.time_ns))
-            scan->samples[kept++] = sample;
-    }
-    return kept;
-}
-
-static struct error *read_samples(struct scan *scan, const struct chunk_header *header)
-{
-    struct chunk_input *input = scan->recording->input;
-    struct bytes body;
-    size_t count = 0;
-
-    TRY(read_dictionary_up_to(scan, header));
-
-    struct sample_limits limits = {
-        .stacks = scan->dictionary->stacks.count,
-        .tasks = scan->dictionary->tasks.count,
-        .events = scan->recording->source.info.event_count,
-    };
-    TRY(chunk_input_read(input, header, &body));
-    TRY(chunk_input_blame(input, header,
-                          samples_decode(body, header, limits, scan->samples, &count)));
-    count = select_samples(scan, header, count);
-    if (!scan->selection->summed)
-        return deliver(scan, scan->samples, count);
-    sums_add(&scan->sums, scan->samples, count, limits.stacks);
+    if (!walk->count)
+        return NULL;
+    if (!scan->selection.summed || scan->selection.stackless || walk->samples[0].aged)
+        return deliver(scan, walk->samples, walk->count);
+    sums_add(&scan->sums, walk->samples, walk->count, walk->dictionary->stacks.count);
     return scan->sums.others.count >= MAX_SUMS ? deliver_sums(scan) : NULL;
 }
 
-struct error *scan_marks(struct recording *recording,
-                         struct error *(*visit)(void *context, const struct mark *mark),
-                         void *context)
+struct error *scan_give_span(struct sink *sink, const struct selection *selection, struct mark mark)
 {
-    size_t count;
-    const struct chunk_header *headers = chunk_input_headers(recording->input, &count);
+    int64_t *start_ns = mark.kind == MARK_GAP ? &mark.gap.start_ns : &mark.aged.start_ns;
+    int64_t *end_ns = mark.kind == MARK_GAP ? &mark.gap.end_ns : &mark.aged.end_ns;
 
-    for (size_t i = 0; i < count; i++) {
-        struct bytes body;
-        struct mark mark;
+    *start_ns = MAX(*start_ns, selection->since_ns);
+    *end_ns = MIN(*end_ns, selection->until_ns);
+    return *start_ns < *end_ns ? sink_mark(sink, &mark) : NULL;
+}
 
-        if (headers[i].kind != CHUNK_MARKS)
-            continue;
-        TRY(chunk_input_read(recording->input, &headers[i], &body));
+struct error *scan_give_rounding(struct sink *sink, const struct selection *asked,
+                                 const struct selection *rounded)
+{
+    struct mark mark = {MARK_ROUNDED, .rounded = {rounded->since_ns, rounded->until_ns}};
 
-        struct cursor in = cursor_over(body);
-        while (mark_decode(&in, &mark))
-            TRY(visit(context, &mark));
-        if (cursor_failed(&in))
-            return chunk_input_blame(recording->input, &headers[i],
-                                     error_new("its marks are malformed"));
+    if (asked->since_ns == rounded->since_ns && asked->until_ns == rounded->until_ns)
+        return NULL;
+    return sink_mark(sink, &mark);
+}
+
+/* A rate holds until the next, so the selected time starts with the last one before it. */
+static struct error *deliver_earlier_rate(struct scan *scan)
+{
+    struct mark rate = scan->earlier_rate;
+
+    scan->earlier_rate = (struct mark){0};
+    if (rate.kind != MARK_RATE)
+        return NULL;
+    rate.rate.time_ns = scan->selection.since_ns;
+    return sink_mark(scan->sink, &rate);
+}
+
+static struct error *deliver_mark(void *context, const struct mark *mark)
+{
+    struct scan *scan = context;
+
+    if (mark->kind == MARK_GAP)
+        return scan_give_span(scan->sink, &scan->selection, *mark);
+    if (mark->kind == MARK_LOSS && selection_has(&scan->selection, mark->loss.time_ns))
+        return sink_mark(scan->sink, mark);
+    if (mark->kind == MARK_RATE && mark->rate.time_ns <= scan->selection.since_ns) {
+        scan->earlier_rate = *mark;
+    } else if (mark->kind == MARK_RATE && selection_has(&scan->selection, mark->rate.time_ns)) {
+        TRY(deliver_earlier_rate(scan));
+        return sink_mark(scan->sink, mark);
     }
     return NULL;
 }
 
-static struct error *deliver_loss(void *context, const struct mark *mark)
+static struct error *deliver_marks(struct scan *scan, struct recording *recording)
 {
-    struct scan *scan = context;
-    struct mark loss = *mark;
+    const struct profile_info *info = &recording->source.info;
 
-    if (mark->kind != MARK_LOSS)
+    vector_for_each (span, &recording->aged)
+        TRY(scan_give_span(scan->sink, &scan->selection, (struct mark){MARK_AGED, .aged = *span}));
+    if (!recording->has_timed_marks)
         return NULL;
-    loss.loss.time_ns = to_realtime(scan->recording, mark->loss.time_ns);
-    return is_selected(scan->selection, loss.loss.time_ns) ? sink_mark(scan->sink, &loss) : NULL;
+    TRY(recording_visit_marks(recording, deliver_mark, scan));
+    return info->start_ns + info->duration_ns > scan->selection.since_ns
+               ? deliver_earlier_rate(scan)
+               : NULL;
 }
 
 static void apply_late_name(void *context, struct catalog *catalog, struct frame *frame)
@@ -218,40 +144,31 @@ static void apply_late_name(void *context, struct catalog *catalog, struct frame
 
 static void scan_free(struct scan *scan)
 {
-    free(scan->samples);
-    catalog_free(scan->dictionary);
-    depths_free(&scan->depths);
+    walk_free(&scan->walk);
     translator_free(&scan->translator);
     sums_free(&scan->sums);
 }
 
 struct error *scan_recording(struct recording *recording, const struct selection *selection,
-                             struct catalog *catalog, struct sink *sink)
+                             struct late_names *late_names, struct catalog *catalog,
+                             struct sink *sink)
 {
-    size_t count;
-    const struct chunk_header *headers = chunk_input_headers(recording->input, &count);
-    SCOPED(scan_free)
-    struct scan scan = {
-        .recording = recording,
-        .selection = selection,
-        .sink = sink,
-        .samples = xreallocarray(NULL, MAX_CHUNK_SAMPLES, sizeof(struct sample)),
-        .unread = headers,
-        .dictionary = catalog_new(),
-    };
+    SCOPED(scan_free) struct scan scan = {.selection = *selection, .sink = sink};
 
+    /* Twice, since an edge that moves to a whole minute may land in an hour. */
+    for (int pass = 0; pass < 2; pass++)
+        vector_for_each (span, &recording->aged)
+            selection_round(&scan.selection, *span);
+    TRY(scan_give_rounding(sink, selection, &scan.selection));
+
+    scan.walk = walk_start(recording, &scan.selection);
     scan.translator = (struct translator){
-        .from = scan.dictionary,
+        .from = scan.walk.dictionary,
         .to = catalog,
         .rewrite_frame = apply_late_name,
-        .context = &recording->late_names,
+        .context = late_names,
     };
-    for (size_t i = 0; i < count; i++) {
-        if (i > 0 && headers[i].segment != headers[i - 1].segment)
-            TRY(start_segment(&scan, &headers[i]));
-        if (headers[i].kind == CHUNK_SAMPLES && chunk_may_be_selected(&scan, &headers[i]))
-            TRY(read_samples(&scan, &headers[i]));
-    }
-    TRY(deliver_sums(&scan));
-    return recording->source.info.lost ? scan_marks(recording, deliver_loss, &scan) : NULL;
+    while (scan.walk.state != WALK_ENDED)
+        TRY(take_step(&scan));
+    return deliver_marks(&scan, recording);
 }

@@ -3,16 +3,6 @@
 /* The sums of a long recording do not fit in the cache. */
 #define PREFETCH_DISTANCE 16
 
-static bool absorb(struct sample *sum, const struct sample *sample)
-{
-    if (sum->task != sample->task || sum->event != sample->event || sum->state != sample->state ||
-        sum->count > UINT32_MAX - sample->count || sum->weight > UINT64_MAX - sample->weight)
-        return false;
-    sum->count += sample->count;
-    sum->weight += sample->weight;
-    return true;
-}
-
 static void add_by_key(struct sums *sums, const struct sample *sample)
 {
     uint32_t key[] = {sample->stack, sample->task, sample->event << 8 | sample->state};
@@ -21,7 +11,7 @@ static void add_by_key(struct sums *sums, const struct sample *sample)
     vector_extend_to(&sums->by_key, (size_t)id + 1);
 
     uint32_t *slot = &sums->by_key.items[id];
-    if (!*slot || !absorb(&sums->others.items[*slot - 1], sample)) {
+    if (!*slot || !sample_absorb(&sums->others.items[*slot - 1], sample)) {
         vector_push(&sums->others, *sample);
         *slot = sums->others.count;
     }
@@ -37,7 +27,7 @@ void sums_add(struct sums *sums, const struct sample *samples, size_t count, uin
             __builtin_prefetch(&sums->by_stack.items[samples[i + PREFETCH_DISTANCE].stack]);
         if (!sum->count)
             *sum = samples[i];
-        else if (!absorb(sum, &samples[i]))
+        else if (!sample_absorb(sum, &samples[i]))
             add_by_key(sums, &samples[i]);
     }
 }

@@ -1,8 +1,8 @@
 /* The sink that writes a recording. */
-#include "store/chunk_output.h"
+#include "store/writer.h"
+
 #include "store/dictionary_codec.h"
 #include "store/metadata_codec.h"
-#include "store/recording.h"
 #include "store/sample_codec.h"
 
 /* This much of marks forces a commit, as a full chunk of samples does. */
@@ -23,6 +23,7 @@ struct recording_writer {
     struct error *failure; /* after one, nothing more is written */
     struct summary summary;
     struct span span;
+    uint64_t bytes;
 
     const struct catalog *catalog;
     uint32_t generation; /* of the catalog, during this segment */
@@ -77,6 +78,7 @@ static struct error *put_chunk(struct recording_writer *writer, struct chunk_hea
     if (header.kind != CHUNK_SUMMARY) {
         header.id = ++writer->summary.chunk_count;
         header.segment = writer->segment;
+        writer->bytes += packed.size;
         writer->summary.index_hash = chunk_header_hash(writer->summary.index_hash, &header);
     }
     return chunk_output_put(writer->output, &header, packed);
@@ -96,12 +98,27 @@ static struct error *follow_catalog(struct recording_writer *writer)
     return NULL;
 }
 
+struct error *recording_put_dictionary(struct recording_writer *writer, bool *more)
+{
+    TRY(follow_catalog(writer));
+    TRY(cannot_store(writer, depths_update(&writer->depths, writer->catalog)));
+    *more = dictionary_encode(writer->catalog, &writer->written, &writer->body);
+    return *more ? put_chunk(writer, (struct chunk_header){.kind = CHUNK_DICTIONARY}, &writer->body)
+                 : NULL;
+}
+
+static struct error *put_whole_dictionary(struct recording_writer *writer)
+{
+    for (bool more = true; more;)
+        TRY(recording_put_dictionary(writer, &more));
+    return NULL;
+}
+
 static struct error *put_samples(struct recording_writer *writer)
 {
     struct chunk_header header = {.kind = CHUNK_SAMPLES};
 
-    while (dictionary_encode(writer->catalog, &writer->written, &writer->body))
-        TRY(put_chunk(writer, (struct chunk_header){.kind = CHUNK_DICTIONARY}, &writer->body));
+    TRY(put_whole_dictionary(writer));
     samples_encode(writer->samples, writer->sample_count, &header, &writer->body);
     writer->sample_count = 0;
     return put_chunk(writer, header, &writer->body);
@@ -112,10 +129,8 @@ static struct error *commit(struct recording_writer *writer)
     TRY(follow_catalog(writer));
     if (writer->marks.bytes.size)
         TRY(put_chunk(writer, (struct chunk_header){.kind = CHUNK_MARKS}, &writer->marks));
-    if (writer->sample_count) {
-        TRY(cannot_store(writer, depths_update(&writer->depths, writer->catalog)));
+    if (writer->sample_count)
         TRY(put_samples(writer));
-    }
     apply_span(&writer->span, &writer->summary.info);
     summary_encode(&writer->summary, &writer->body);
     TRY(put_chunk(writer, (struct chunk_header){.kind = CHUNK_SUMMARY}, &writer->body));
@@ -157,6 +172,52 @@ static struct error *add_samples(struct recording_writer *writer, const struct s
     return NULL;
 }
 
+static stack_id root_of(const struct catalog *catalog, stack_id stack)
+{
+    while (catalog_stack(catalog, stack).parent)
+        stack = catalog_stack(catalog, stack).parent;
+    return stack;
+}
+
+/* Adds up each series in place, keeping only whether a stack is truncated. Returns how many are
+ * left. */
+static size_t drop_stacks(const struct recording_writer *writer, struct sample *totals,
+                          size_t count)
+{
+    size_t kept = 0, latest[2] = {0}; /* whole, and truncated: an index plus one */
+
+    for (size_t i = 0; i < count; i++) {
+        struct sample total = totals[i];
+        bool truncated = writer->depths.stacks.items[total.stack].truncated;
+
+        if (latest[truncated] && sample_absorb(&totals[latest[truncated] - 1], &total))
+            continue;
+        total.stack = truncated ? root_of(writer->catalog, total.stack) : 0;
+        totals[kept++] = total;
+        latest[truncated] = kept;
+    }
+    return kept;
+}
+
+struct error *recording_put_totals(struct recording_writer *writer, enum chunk_kind kind,
+                                   struct sample *totals, size_t count)
+{
+    struct chunk_header header = {.kind = kind};
+
+    TRY(put_whole_dictionary(writer));
+    totals_encode(totals, count, &header, &writer->body);
+    TRY(put_chunk(writer, header, &writer->body));
+    if (kind == CHUNK_TOTALS) {
+        count = drop_stacks(writer, totals, count);
+        for (size_t i = 0; i < count; i++)
+            count_sample(writer, &totals[i]);
+        header.kind = CHUNK_TASK_TOTALS;
+        totals_encode(totals, count, &header, &writer->body);
+        TRY(put_chunk(writer, header, &writer->body));
+    }
+    return chunk_output_commit(writer->output);
+}
+
 static void add_note(struct profile_info *info, const char *line)
 {
     if (info->notes.count < MAX_STORED_NOTES - 1)
@@ -171,6 +232,8 @@ static struct error *add_mark(struct recording_writer *writer, const struct mark
         add_note(&writer->summary.info, mark->note);
     } else if (mark->kind == MARK_LOSS) {
         add_saturating(&writer->summary.info.lost, mark->loss.samples);
+    } else if (mark->kind == MARK_ROUNDED) {
+        writer->span.given_start_ns = MIN(writer->span.given_start_ns, mark->rounded.since_ns);
     } else if (mark->kind == MARK_ANCHOR && !writer->span.anchored) {
         writer->span.anchored = true;
         writer->span.first_anchor = mark->anchor;
@@ -187,7 +250,7 @@ static struct error *outcome(const struct recording_writer *writer)
     if (!failure)
         return NULL;
     return error_with_hint(error_with_code(error_new("%s", failure->message), failure->code), "%s",
-                           failure->hint);
+                           failure->hint ?: "check the disk that it is on");
 }
 
 static struct error *on_add(struct sink *sink, const struct sample *samples, size_t count)
@@ -236,9 +299,9 @@ static void copy_descriptions(struct profile_info *to, const struct profile_info
         add_note(to, *note);
 }
 
-struct error *recording_create(const char *path, const struct profile_info *info,
-                               const struct catalog *catalog, const struct notifier *notifier,
-                               struct recording_writer **out)
+struct error *recording_create_within(const char *path, const struct profile_info *info,
+                                      const struct catalog *catalog, struct quota *quota,
+                                      struct recording_writer **out)
 {
     struct recording_writer *writer = NEW(struct recording_writer);
 
@@ -253,16 +316,30 @@ struct error *recording_create(const char *path, const struct profile_info *info
     };
     copy_descriptions(&writer->summary.info, info);
 
-    struct error *error = chunk_output_create(path, &writer->output) ?: commit(writer);
+    struct error *error = chunk_output_create(path, quota, &writer->output) ?: commit(writer);
     if (error) {
         recording_discard(writer);
         return error;
     }
-    if (chunk_output_earlier_path(writer->output))
-        notify(notifier, "renamed the earlier %s to %s", path,
-               chunk_output_earlier_path(writer->output));
     *out = writer;
     return NULL;
+}
+
+struct error *recording_create(const char *path, const struct profile_info *info,
+                               const struct catalog *catalog, const struct notifier *notifier,
+                               struct recording_writer **out)
+{
+    TRY(recording_create_within(path, info, catalog, NULL, out));
+
+    const char *earlier = chunk_output_earlier_path((*out)->output);
+    if (earlier)
+        notify(notifier, "renamed the earlier %s to %s", path, earlier);
+    return NULL;
+}
+
+uint64_t recording_bytes(const struct recording_writer *writer)
+{
+    return writer->bytes;
 }
 
 struct sink *recording_sink(struct recording_writer *writer)

@@ -1,5 +1,6 @@
 perch_test(store codec untrusted.c)
 perch_test(store damage model.c)
+perch_test(store history feed.c)
 perch_test(store placement model.c)
 perch_test(store recording model.c)
 perch_test(store survival model.c)

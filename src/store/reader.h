@@ -1,0 +1,43 @@
+/* An open recording, as the rest of the store sees it. */
+#pragma once
+
+#include "profile/source.h"
+#include "store/chunk_input.h"
+#include "store/late_names.h"
+
+/* What is read when a recording is opened, because any sample may need it. */
+struct recording {
+    struct source source;
+    struct chunk_input *input;
+    VECTOR(struct clock_anchor) anchors; /* in monotonic order */
+    VECTOR(struct aged_span) aged;
+    struct late_names late_names;
+    bool has_late_names;
+    bool has_timed_marks; /* losses, rates or gaps */
+};
+
+/* recording_open(). Without `with_late_names`, their memory is spared and frames stay unnamed. */
+MUST_CHECK struct error *recording_load(const char *path, bool with_late_names,
+                                        struct recording **out);
+
+/* Accepts NULL. */
+void recording_close(struct recording *recording);
+DEFINE_AUTO(recording, recording_close);
+
+static inline int64_t recording_realtime(const struct recording *recording, int64_t time_ns)
+{
+    return clock_to_realtime(recording->anchors.items, recording->anchors.count, time_ns);
+}
+
+/* Calls `visit` for each mark of one chunk, if it is a CHUNK_MARKS, with times since the Unix
+ * epoch. Its error is returned unchanged. */
+MUST_CHECK struct error *
+recording_visit_chunk(struct recording *recording, const struct chunk_header *header,
+                      struct error *(*visit)(void *context, const struct mark *mark),
+                      void *context);
+
+/* The same for every mark, in the order written. */
+MUST_CHECK struct error *recording_visit_marks(struct recording *recording,
+                                               struct error *(*visit)(void *context,
+                                                                      const struct mark *mark),
+                                               void *context);
