@@ -153,6 +153,18 @@ struct error *parse_duration(const char *text, int64_t *out_ns)
     return NULL;
 }
 
+struct error *parse_percent(const char *text, double *out_share)
+{
+    static const struct unit millionths[] = {{"%", 10000}, {NULL}};
+    const char *rest = text + strspn(text, SPACES);
+    wide value;
+
+    if (!take_quantity(&rest, millionths, 0, &value) || *rest || value >= TOO_LARGE)
+        return error_with_hint(error_new("'%s' is not a percentage", text), "write 5%% or 0.5%%");
+    *out_share = (double)value / 1e6;
+    return NULL;
+}
+
 struct error *parse_size(const char *text, uint64_t *out_bytes)
 {
     const char *rest = text;

@@ -10,6 +10,9 @@ MUST_CHECK struct error *parse_number(const char *text, uint64_t min, uint64_t m
 /* "250ms", "10s", "1.5m", "2h", "30d", "1h30m"; a bare number is seconds. */
 MUST_CHECK struct error *parse_duration(const char *text, int64_t *out_ns);
 
+/* "5%" gives 0.05. The sign is required, because a bare 0.05 could mean either. */
+MUST_CHECK struct error *parse_percent(const char *text, double *out_share);
+
 /* "4096", "200K", "64M", "1.5G", also as "64MB" or "64MiB"; all are powers of 1,024. */
 MUST_CHECK struct error *parse_size(const char *text, uint64_t *out_bytes);
 

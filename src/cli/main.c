@@ -19,6 +19,7 @@ static const struct command commands[] = {
     {"record", record_main, "sample a command, processes, a cgroup or the whole machine"},
     {"report", report_main, "show where the time went, as a table or a call tree"},
     {"annotate", annotate_main, "show the hot lines and instructions of a function"},
+    {"diff", diff_main, "show what changed between two profiles, beyond noise"},
     {"info", info_main, "describe a recording"},
     {"export", export_main, "write the samples in a format for other programs"},
     {"events", events_main, "list what can be sampled on this machine"},

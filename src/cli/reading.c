@@ -84,6 +84,9 @@ static struct error *open_folder(const char *flag, const char *path, int *fd)
 
 static struct error *open_folders(struct reading *reading)
 {
+    if (reading->has_folders)
+        return NULL;
+    reading->has_folders = true;
     vector_for_each (path, &reading->debug_directories) {
         AUTO_CLOSE int fd = -1;
         TRY(open_folder("--debug-dir", *path, &fd));

@@ -26,6 +26,7 @@ struct reading {
     struct query *query;
     struct source *source;
     int root_fd;
+    bool has_folders;
     struct progress progress;
     struct notifier notifier;
     struct interrupts interrupts;
@@ -48,7 +49,8 @@ void reading_pause(struct reading *reading);
 /* If the latest scan found no samples, says why on standard error, and returns true. */
 bool reading_explain_if_empty(struct reading *reading);
 
-/* Closes the query and the sources early, so that their files can be renamed. */
+/* Closes the query and the sources early, so that their files can be renamed. After this and
+ * reading_pause(), it can be opened again with other inputs or filters. */
 void reading_close(struct reading *reading);
 
 /* Ends a command: pauses, so that an interruption is not taken for a failure, and prints `error` if

@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/filter_flags.h"
+#include "cli/grouping_flag.h"
 #include "cli/reading.h"
 #include "export/documents.h"
 #include "query/timeline.h"
@@ -14,7 +15,6 @@
 #define DEFAULT_CALLER_SHARE 0.1
 #define DEFAULT_INTERVALS 30
 #define DEFAULT_TREE_SHARE 0.01
-#define LABEL_PREFIX "label:"
 
 enum shape {
     SHAPE_TABLE,
@@ -60,25 +60,6 @@ static const struct flag flags[] = {
     {0},
 };
 
-static struct error *set_grouping(struct options *options, const char *value)
-{
-    static const char *const names[] = {
-        [BY_FUNCTION] = "function", [BY_LINE] = "line",     [BY_OBJECT] = "object",
-        [BY_PROCESS] = "process",   [BY_THREAD] = "thread", [BY_CGROUP] = "cgroup",
-        [BY_HOST] = "host",         [BY_STATE] = "state",   [BY_TIME] = "time",
-        [BY_LABEL] = "label:KEY",   [BY_LABEL + 1] = NULL,
-    };
-    size_t prefix = strlen(LABEL_PREFIX);
-    int index = BY_LABEL;
-
-    if (strncmp(value, LABEL_PREFIX, prefix) == 0 && value[prefix])
-        options->label = value + prefix;
-    else
-        TRY(flag_choice(value, names, &index));
-    options->by = index;
-    return NULL;
-}
-
 static struct error *apply(void *context, int id, const char *value)
 {
     struct options *options = context;
@@ -86,7 +67,7 @@ static struct error *apply(void *context, int id, const char *value)
 
     switch (id) {
     case FLAG_BY:
-        return set_grouping(options, value);
+        return grouping_parse(value, &options->by, &options->label);
     case 'n':
         TRY(parse_number(value, 0, UINT32_MAX, &rows));
         options->max_rows = rows ?: SIZE_MAX;

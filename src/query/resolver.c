@@ -136,3 +136,15 @@ stack_id resolver_resolve(struct resolver *resolver, stack_id stack)
     }
     return resolved;
 }
+
+struct frame resolver_leaf(struct resolver *resolver, stack_id stack)
+{
+    for (; stack; stack = catalog_stack(resolver->catalog, stack).parent) {
+        struct frame_span span =
+            resolver_expand(resolver, catalog_stack(resolver->catalog, stack).frame);
+
+        if (span.count)
+            return catalog_frame(resolver->catalog, span.frames[span.count - 1]);
+    }
+    return (struct frame){0};
+}

@@ -22,3 +22,6 @@ struct frame_span resolver_expand(struct resolver *resolver, frame_id frame);
 
 /* The fuller stack, in the same catalog. Each frame and each stack node is worked on only once. */
 stack_id resolver_resolve(struct resolver *resolver, stack_id stack);
+
+/* The leaf of that stack, without work on the frames above it. */
+struct frame resolver_leaf(struct resolver *resolver, stack_id stack);

@@ -57,6 +57,11 @@ struct table table_of_frames(const struct stack_weights *weights, enum grouping 
 MUST_CHECK struct error *table_of_tasks(struct query *query, enum grouping by, const char *label,
                                         struct table *out);
 
+/* The name of a frame's row, for a grouping of frames. */
+string_id frame_row_name(struct catalog *catalog, enum grouping by, struct frame frame);
+/* The same for a task, or with BY_STATE for a state; 0 stands for NONE_NAME. */
+string_id task_row_name(struct catalog *catalog, enum grouping by, const char *label, uint32_t key);
+
 void table_sort(struct table *table);
 void table_free(struct table *table);
 

@@ -13,7 +13,7 @@ struct link {
     uint32_t first_child, next_sibling;
 };
 
-static string_id row_name(struct catalog *catalog, enum grouping by, struct frame frame)
+string_id frame_row_name(struct catalog *catalog, enum grouping by, struct frame frame)
 {
     string_id name = frame.function;
 
@@ -52,7 +52,7 @@ static void assign_rows(struct table *table, struct catalog *catalog, struct fra
             continue;
 
         struct frame frame = catalog_frame(catalog, id);
-        string_id name = row_name(catalog, table->by, frame);
+        string_id name = frame_row_name(catalog, table->by, frame);
         struct map_entry *entry = map_insert(&rows, name);
         if (!entry->number) {
             vector_push(&table->rows, (struct row){.name = catalog_string(catalog, name),

@@ -37,8 +37,7 @@ static string_id name_with_id(struct catalog *catalog, string_id name, uint32_t 
     return catalog_add_string(catalog, text);
 }
 
-static string_id row_name(struct catalog *catalog, enum grouping by, const char *label,
-                          uint32_t key)
+string_id task_row_name(struct catalog *catalog, enum grouping by, const char *label, uint32_t key)
 {
     if (by == BY_STATE)
         return catalog_add_string(catalog, thread_state_name(key) ?: "");
@@ -71,7 +70,7 @@ struct error *table_of_tasks(struct query *query, enum grouping by, const char *
         if (!adder.weights.items[key])
             continue;
 
-        string_id name = row_name(catalog, by, label, key);
+        string_id name = task_row_name(catalog, by, label, key);
         struct map_entry *entry = map_insert(&rows, name);
         if (!entry->number) {
             struct task task = catalog_task(catalog, by == BY_STATE ? 0 : key);

@@ -16,7 +16,7 @@ struct human human_weight(const struct event_info *event, uint64_t weight)
     return is_time(event) ? human_duration(weight) : human_magnitude(weight);
 }
 
-static void print_note(struct page *page, const char *text)
+void print_note(struct page *page, const char *text)
 {
     page_print(page, STYLE_YELLOW, "note:");
     page_space(page, 1);

@@ -3,13 +3,15 @@
 
 #include "query/gaps.h"
 #include "terminal/human.h"
-#include "terminal/terminal.h"
+#include "terminal/page.h"
 
 /* A weight in its event's unit: "1.50 s" or "12.3k". */
 struct human human_weight(const struct event_info *event, uint64_t weight);
 
 /* The target, the totals of the first event, and whatever makes them less than the whole truth. */
 void print_heading(const struct terminal *terminal, const struct profile_info *info);
+
+void print_note(struct page *page, const char *text);
 
 /* What would give more names and lines. Prints nothing if there are no gaps. */
 void print_advice(const struct terminal *terminal, const struct gaps *gaps);

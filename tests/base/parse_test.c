@@ -199,9 +199,23 @@ TEST(damaged_text_is_read_or_quoted_with_a_hint)
     }
 }
 
+TEST(a_percentage_needs_its_sign)
+{
+    static const char *const wrong[] = {"", "%", "5", "-5%", "5%%", "5% 1", "nan%", "1e3%", "0,5%"};
+    double share;
+
+    assert_ok(parse_percent(" 2.5 % ", &share));
+    assert_true(share == 0.025);
+    assert_ok(parse_percent("150%", &share));
+    assert_true(share == 1.5);
+    for (size_t i = 0; i < ARRAY_SIZE(wrong); i++)
+        assert_fails(parse_percent(wrong[i], &share), "is not a percentage");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_percentage_needs_its_sign),
         cmocka_unit_test(numbers_are_whole_and_in_range),
         cmocka_unit_test(durations_are_exact),
         cmocka_unit_test(sizes_are_powers_of_1024),

@@ -1,0 +1,279 @@
+/* perch diff: what changed between two profiles, or two windows of one. */
+#include "base/parse.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/filter_flags.h"
+#include "cli/grouping_flag.h"
+#include "cli/no_match.h"
+#include "cli/reading.h"
+#include "export/diff_document.h"
+#include "terminal/diff_view.h"
+#include "terminal/human.h"
+
+#define DEFAULT_SIGNIFICANT_ROWS 25
+#define DEFAULT_OTHER_ROWS 5
+
+enum {
+    FLAG_BASELINE = FLAG_LONG_ONLY,
+    FLAG_NORMALIZE,
+    FLAG_FAIL_OVER,
+    FLAG_TOLERANCE,
+    FLAG_BY,
+    FLAG_WIDE,
+    FLAG_JSON,
+};
+
+struct window {
+    int64_t since_ns, until_ns;
+};
+
+struct options {
+    const char *inputs[2]; /* NULL with a baseline */
+    bool has_baseline;
+    struct window baseline;
+    bool normalize;
+    bool has_limit;
+    double limit;
+    double tolerance;
+    enum grouping by;
+    const char *label;
+    size_t max_rows; /* 0 unless -n is given */
+    bool wide;
+    bool json;
+};
+
+static const struct flag flags[] = {
+    {FLAG_BASELINE, "baseline", "FROM..TO",
+     "compare this window of -i with --since and --until,\nor else with all that follows it"},
+    {FLAG_NORMALIZE, "normalize", NULL, "compare shares of the total, not weights"},
+    {FLAG_FAIL_OVER, "fail-over", "PERCENT",
+     "exit with 3 if the total, or a significant row, grew\nby more than this of the earlier "
+     "total"},
+    {FLAG_TOLERANCE, "tolerance", "PERCENT", "a row that changed less is not significant (3%)"},
+    {FLAG_BY, "by", "WHAT",
+     "function (the default), line, object, process,\nthread, cgroup, host, state or label:KEY"},
+    {'n', "rows", "ROWS", "show at most this many rows; 0 means all"},
+    {FLAG_WIDE, "wide", NULL, "never shorten a name"},
+    {FLAG_JSON, "json", NULL, "print JSON, with all rows unless -n is given"},
+    {0},
+};
+
+static struct error *parse_window(const char *text, struct window *out)
+{
+    const char *dots = strstr(text, "..");
+    int64_t now_ns = realtime_now_ns();
+
+    if (!dots)
+        return error_with_hint(error_new("'%s' is not SINCE..UNTIL", text),
+                               "write two times, as in 2h..1h or 03:00..03:30");
+
+    AUTO_FREE char *since = xstrndup(text, dots - text);
+    *out = (struct window){INT64_MIN, INT64_MAX};
+    if (*since)
+        TRY(parse_time(since, now_ns, &out->since_ns));
+    if (dots[2])
+        TRY(parse_time(dots + 2, now_ns, &out->until_ns));
+    if (out->since_ns >= out->until_ns)
+        return error_with_hint(error_new("'%s' does not end after it starts", text),
+                               "a duration means that long ago, so the larger one comes first");
+    return NULL;
+}
+
+static struct error *apply(void *context, int id, const char *value)
+{
+    struct options *options = context;
+    uint64_t rows;
+
+    switch (id) {
+    case FLAG_BASELINE:
+        options->has_baseline = true;
+        return parse_window(value, &options->baseline);
+    case FLAG_FAIL_OVER:
+        options->has_limit = true;
+        return parse_percent(value, &options->limit);
+    case FLAG_TOLERANCE:
+        return parse_percent(value, &options->tolerance);
+    case FLAG_BY:
+        TRY(grouping_parse(value, &options->by, &options->label));
+        return options->by == BY_TIME ? error_new("two profiles have no times in common") : NULL;
+    case 'n':
+        TRY(parse_number(value, 0, UINT32_MAX, &rows));
+        options->max_rows = rows ?: SIZE_MAX;
+        return NULL;
+    default:
+        options->normalize |= id == FLAG_NORMALIZE;
+        options->wide |= id == FLAG_WIDE;
+        options->json |= id == FLAG_JSON;
+        return NULL;
+    }
+}
+
+static bool has_event(const struct profile_info *info, const char *name)
+{
+    for (size_t i = 0; i < info->event_count; i++)
+        if (strcmp(info->events[i].name, name) == 0)
+            return true;
+    return false;
+}
+
+/* Profilers have many names for CPU time. */
+static bool is_cpu_time(const struct event_info *event)
+{
+    return strcmp(event->unit, UNIT_NANOSECONDS) == 0 && strcmp(event->name, "wall") != 0;
+}
+
+/* Opens the later source on the event that the earlier one was read for. */
+static struct error *open_on_event(struct reading *reading, const struct event_info *wanted)
+{
+    TRY(reading_open(reading));
+
+    const struct event_info *first = &query_info(reading->query)->events[0];
+    if (strcmp(first->name, wanted->name) != 0 &&
+        (has_event(&reading->source->info, wanted->name) || !is_cpu_time(first) ||
+         !is_cpu_time(wanted))) {
+        reading_close(reading);
+        reading_pause(reading);
+        reading->filter.event = xstrdup(wanted->name);
+        TRY(reading_open(reading));
+    }
+
+    const char *unit = query_info(reading->query)->events[0].unit;
+    if (strcmp(unit, wanted->unit) != 0)
+        return error_with_hint(error_new("the unit of %s is %s, but before it was %s", wanted->name,
+                                         unit, wanted->unit),
+                               "record both with the same event");
+    return NULL;
+}
+
+static struct error *read_side(struct reading *reading, const struct options *options,
+                               struct window window, struct diff_side *sides, int side)
+{
+    if (options->inputs[side]) {
+        reading->inputs.count = 0;
+        vector_push(&reading->inputs, options->inputs[side]);
+    }
+    reading->filter.since_ns = window.since_ns;
+    reading->filter.until_ns = window.until_ns;
+    TRY(side == BEFORE ? reading_open(reading)
+                       : open_on_event(reading, &sides[BEFORE].info.events[0]));
+    TRY(diff_side_collect(reading->query, options->by, options->label, &sides[side]));
+    if (!sides[side].rows.count)
+        return error_wrap(explain_no_match(reading->query, &reading->source->info),
+                          "too few samples to tell");
+    reading_close(reading);
+    reading_pause(reading);
+    return NULL;
+}
+
+static struct error *read_sides(struct reading *reading, const struct options *options,
+                                struct diff_side *sides)
+{
+    struct window chosen = {reading->filter.since_ns, reading->filter.until_ns};
+    struct window windows[] = {options->has_baseline ? options->baseline : chosen, chosen};
+
+    if (options->has_baseline && chosen.since_ns == INT64_MIN &&
+        options->baseline.until_ns < chosen.until_ns)
+        windows[AFTER].since_ns = options->baseline.until_ns;
+    for (int side = BEFORE; side <= AFTER; side++) {
+        struct error *error = read_side(reading, options, windows[side], sides, side);
+
+        if (error)
+            return error_wrap(error, side == BEFORE ? "before" : "after");
+    }
+    return NULL;
+}
+
+static int announce(const struct diff *diff, struct diff_verdict verdict, double limit)
+{
+    if (verdict.outcome == LIMIT_KEPT)
+        return EXIT_DONE;
+    if (verdict.outcome == LIMIT_UNDECIDED)
+        return console_fail(error_with_hint(
+            error_new("too few samples (%s and %s) to tell a growth of %g%% from noise",
+                      human_count(diff->total[BEFORE].samples).text,
+                      human_count(diff->total[AFTER].samples).text, 100 * limit),
+            "record for longer or with a higher -F, or raise --fail-over"));
+    if (verdict.row)
+        console_say("%s grew by %.1f%% of the earlier total; the limit is %g%%", verdict.row->name,
+                    100 * verdict.growth, 100 * limit);
+    else
+        console_say("the total grew by %.1f%%; the limit is %g%%", 100 * verdict.growth,
+                    100 * limit);
+    return EXIT_OVER_LIMIT;
+}
+
+static int compare(const struct options *options, const struct diff_side *sides)
+{
+    enum diff_scaling scaling = options->normalize      ? SCALE_TO_TOTAL
+                                : options->has_baseline ? SCALE_TO_DURATION
+                                                        : SCALE_NOTHING;
+    SCOPED(diff_free)
+    struct diff diff = diff_compare(sides, (struct diff_options){scaling, options->tolerance});
+    struct diff_verdict verdict = diff_judge(&diff, options->limit);
+    struct terminal terminal = terminal_for(stdout);
+    size_t usual_rows = MIN(diff.significant_count + DEFAULT_OTHER_ROWS, DEFAULT_SIGNIFICANT_ROWS);
+
+    terminal.wide = options->wide;
+    if (options->json)
+        json_print(diff_document(&diff, options->has_limit ? &verdict : NULL,
+                                 options->max_rows ?: SIZE_MAX),
+                   stdout);
+    else
+        print_diff(&terminal, &diff, options->inputs, options->by, options->max_rows ?: usual_rows);
+    return options->has_limit ? announce(&diff, verdict, options->limit) : EXIT_DONE;
+}
+
+static int run(struct reading *reading, const struct options *options)
+{
+    struct diff_side sides[2] = {0};
+    int status = reading_finish(reading, read_sides(reading, options, sides));
+
+    if (status == EXIT_DONE)
+        status = compare(options, sides);
+    diff_side_free(&sides[BEFORE]);
+    diff_side_free(&sides[AFTER]);
+    return status;
+}
+
+static struct error *check_operands(const struct options *options, const struct reading *reading,
+                                    int count)
+{
+    if (options->has_baseline && count)
+        return error_with_hint(error_new("--baseline compares two windows of one source"),
+                               "name the source with -i");
+    if (!options->has_baseline && (count != 2 || reading->inputs.count))
+        return error_with_hint(error_new("diff needs two things to compare"),
+                               "give BEFORE AFTER, or -i SOURCE --baseline SINCE..UNTIL");
+    return NULL;
+}
+
+int diff_main(int argc, char **argv)
+{
+    SCOPED(reading_free) struct reading reading = READING_NEW;
+    struct options options = {.tolerance = DEFAULT_TOLERANCE};
+    struct command_line line = {
+        .usage = "(BEFORE AFTER | --baseline SINCE..UNTIL) [FLAGS]",
+        .description =
+            "Shows how each function's own weight changed. A row is significant when neither\n"
+            "sampling noise nor a small drift of all rows together explains its change.\n",
+        .examples = "  perch diff old.perch new.perch\n"
+                    "  perch diff old.perch new.perch --fail-over 5%     for a CI job\n"
+                    "  perch diff --baseline 25h..24h --since 1h         against yesterday\n"
+                    "  perch diff --baseline 2h..1h --by process --normalize\n",
+        .groups = {{"Comparison", flags, apply, &options},
+                   source_flags(&reading),
+                   filter_flags(&reading.filter)},
+        .max_operands = 2,
+    };
+
+    struct parsed_flags parsed = flags_parse(&line, argc, argv);
+    if (parsed.finished)
+        return parsed.status;
+
+    struct error *error = check_operands(&options, &reading, parsed.operand_count);
+    if (error)
+        return console_usage(argv[0], error);
+    for (int i = 0; i < parsed.operand_count; i++)
+        options.inputs[i] = parsed.operands[i];
+    return run(&reading, &options);
+}

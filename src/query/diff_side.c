@@ -1,0 +1,129 @@
+#include "query/diff_side.h"
+
+#include "base/file.h"
+
+struct adder {
+    struct sink sink;
+    enum grouping by;
+    const struct profile_info *info;
+    VECTOR(struct estimate) sums; /* by stack, state or task */
+    int64_t gap_ns;
+};
+
+static struct error *add_samples(struct sink *sink, const struct sample *samples, size_t count)
+{
+    struct adder *adder = container_of(sink, struct adder, sink);
+
+    for (const struct sample *sample = samples; sample < samples + count; sample++) {
+        size_t key = groups_frames(adder->by) ? sample->stack
+                     : adder->by == BY_STATE  ? sample->state
+                                              : sample->task;
+
+        vector_extend_to(&adder->sums, key + 1);
+        estimate_add_sample(&adder->sums.items[key], sample);
+    }
+    return NULL;
+}
+
+static struct error *add_gap(struct sink *sink, const struct mark *mark)
+{
+    struct adder *adder = container_of(sink, struct adder, sink);
+    const struct profile_info *info = adder->info;
+
+    if (mark->kind == MARK_GAP) {
+        int64_t start_ns = MAX(mark->gap.start_ns, info->start_ns);
+        int64_t end_ns = MIN(mark->gap.end_ns, info->start_ns + info->duration_ns);
+
+        adder->gap_ns += end_ns > start_ns ? end_ns - start_ns : 0;
+    }
+    return NULL;
+}
+
+static void adder_free(struct adder *adder)
+{
+    vector_free(&adder->sums);
+}
+
+static string_id keep(struct diff_side *side, const char *text)
+{
+    return catalog_add_string(side->catalog, text);
+}
+
+static struct side_row row_of_stack(struct diff_side *side, struct query *query, enum grouping by,
+                                    stack_id stack)
+{
+    struct catalog *catalog = query_catalog(query);
+    struct frame frame = by == BY_OBJECT
+                             ? catalog_frame(catalog, catalog_stack(catalog, stack).frame)
+                             : resolver_leaf(query_resolver(query), stack);
+    struct object object = catalog_object(catalog, frame.object);
+    string_id name = frame_row_name(catalog, by, frame);
+    const char *text = catalog_string(catalog, name);
+    struct side_row row = {keep(side, name == frame.function ? text : path_base_name(text))};
+
+    if (name == frame.function && (frame.flags & FRAME_UNNAMED) && object.kind == OBJECT_ELF) {
+        row.unnamed_in.path = keep(side, path_base_name(catalog_string(catalog, object.path)));
+        row.unnamed_in.build_id = keep(side, catalog_string(catalog, object.build_id));
+    }
+    return row;
+}
+
+static struct side_row row_of_task(struct diff_side *side, struct catalog *catalog,
+                                   enum grouping by, const char *label, uint32_t key)
+{
+    string_id name = by == BY_PROCESS  ? catalog_task(catalog, key).process
+                     : by == BY_THREAD ? catalog_task(catalog, key).comm
+                                       : task_row_name(catalog, by, label, key);
+
+    return (struct side_row){keep(side, name ? catalog_string(catalog, name) : NONE_NAME)};
+}
+
+static struct profile_info copy_info(const struct profile_info *info)
+{
+    const struct event_info *event = &info->events[0];
+
+    return (struct profile_info){
+        .target = info->target ? xstrdup(info->target) : NULL,
+        .kernel = info->kernel,
+        .start_ns = info->start_ns,
+        .duration_ns = info->duration_ns,
+        .samples = info->samples,
+        .lost = info->lost,
+        .event_count = 1,
+        .events = {{xstrdup(event->name), xstrdup(event->unit), event->samples, event->weight}},
+    };
+}
+
+struct error *diff_side_collect(struct query *query, enum grouping by, const char *label,
+                                struct diff_side *out)
+{
+    SCOPED(adder_free) struct adder adder = {{add_samples, add_gap}, by, query_info(query)};
+
+    /* With times, because adding samples up would hide how their weights vary. */
+    TRY(query_scan(query, NEED_TIMES, &adder.sink));
+    out->catalog = catalog_new();
+    out->info = copy_info(query_info(query));
+    out->sampled_ns = MAX(out->info.duration_ns - adder.gap_ns, 0);
+    for (uint32_t key = 0; key < adder.sums.count; key++) {
+        if (!(adder.sums.items[key].weight > 0))
+            continue;
+
+        struct side_row row = groups_frames(by)
+                                  ? row_of_stack(out, query, by, key)
+                                  : row_of_task(out, query_catalog(query), by, label, key);
+        row.self = adder.sums.items[key];
+        estimate_add(&out->total, row.self);
+        vector_push(&out->rows, row);
+        TRY(query_tick(query, ACTIVITY_RESOLVING, key, adder.sums.count));
+    }
+    return NULL;
+}
+
+void diff_side_free(struct diff_side *side)
+{
+    if (side->catalog)
+        catalog_free(side->catalog);
+    vector_free(&side->rows);
+    profile_info_free(&side->info);
+    *side = (struct diff_side){0};
+}

@@ -1,0 +1,26 @@
+/* One of the two profiles of a comparison, cut down to rows whose names mean the same in both:
+ * files without their folders, and processes and threads without their ids. */
+#pragma once
+
+#include "query/significance.h"
+#include "query/table.h"
+
+struct side_row {
+    string_id name;
+    struct object unnamed_in; /* for a row "FILE+0xADDRESS", with the path cut down; else zeroed */
+    struct estimate self;
+};
+
+/* It does not depend on the query that it came from. A zeroed one is empty. */
+struct diff_side {
+    struct catalog *catalog;
+    VECTOR(struct side_row) rows; /* a name may come more than once */
+    struct estimate total;
+    struct profile_info info; /* the target, the time, the counts and the one event */
+    int64_t sampled_ns;       /* the duration, less its gaps */
+};
+
+/* Scans `query` into a zeroed `out`. `by` is not BY_TIME, and `label` is the key of BY_LABEL. */
+MUST_CHECK struct error *diff_side_collect(struct query *query, enum grouping by, const char *label,
+                                           struct diff_side *out);
+void diff_side_free(struct diff_side *side);
