@@ -26,7 +26,7 @@ struct dwarf_index {
     bool is_small;
     Dwarf *unread; /* NULL once every unit has been read */
     Dwarf_CU *last_read;
-    struct map units; /* by the address of the root */
+    struct map units; /* by the address of the root: whether it is C++ */
     struct string_table strings;
     struct map scoped_names; /* entry's address to text */
     VECTOR(struct entry) entries;
@@ -176,8 +176,24 @@ static void add_children(struct dwarf_index *index, Dwarf_Die *parent, int depth
     }
 }
 
+bool dwarf_index_is_cpp(const struct dwarf_index *index, Dwarf_Die *entry)
+{
+    Dwarf_Die root;
+
+    if (!dwarf_diecu(entry, &root, NULL, NULL))
+        return false;
+
+    const struct map_entry *known = map_find(&index->units, (uintptr_t)root.addr);
+    int language = dwarf_srclang(&root);
+    return (known && known->number) || language == DW_LANG_C_plus_plus ||
+           language == DW_LANG_C_plus_plus_03 || language == DW_LANG_C_plus_plus_11 ||
+           language == DW_LANG_C_plus_plus_14;
+}
+
+/* A unit that dwz made names no language, so it gets that of the first to import it. */
 void dwarf_index_add_unit(struct dwarf_index *index, Dwarf_Die *entry)
 {
+    bool is_cpp = dwarf_index_is_cpp(index, entry);
     Dwarf_Die root;
 
     vector_push(&index->pending, *entry);
@@ -185,7 +201,7 @@ void dwarf_index_add_unit(struct dwarf_index *index, Dwarf_Die *entry)
         if (!dwarf_diecu(&index->pending.items[--index->pending.count], &root, NULL, NULL) ||
             map_find(&index->units, (uintptr_t)root.addr))
             continue;
-        map_insert(&index->units, (uintptr_t)root.addr);
+        map_insert(&index->units, (uintptr_t)root.addr)->number = is_cpp;
         index->visits = 0;
         index->scope.size = 0;
         add_children(index, &root, 0);
@@ -204,7 +220,7 @@ static bool add_next_unit(struct dwarf_index *index)
         index->unread = NULL;
         return false;
     }
-    if (root.addr)
+    if (root.addr && dwarf_tag(&root) != DW_TAG_partial_unit)
         dwarf_index_add_unit(index, &root);
     if (index->units.count % UNITS_BETWEEN_TRIMS == 0)
         binary_trim(index->file);

@@ -20,6 +20,9 @@ void dwarf_index_add_unit(struct dwarf_index *index, Dwarf_Die *entry);
 /* The name of a struct or typedef with the scopes around it, or NULL if it has none. */
 const char *dwarf_index_name(struct dwarf_index *index, Dwarf_Die *type);
 
+/* Whether an entry is from C++, as far as the units indexed so far show. */
+bool dwarf_index_is_cpp(const struct dwarf_index *index, Dwarf_Die *entry);
+
 enum index_effort {
     INDEX_IF_SMALL,
     INDEX_UNTIL_FOUND, /* read even a large file, as far as the first answer */

@@ -219,15 +219,6 @@ static void infer_layout(struct type *record)
     record->alignment = MAX(record->alignment, stated);
 }
 
-static bool is_in_cpp_unit(Dwarf_Die *die)
-{
-    Dwarf_Die root;
-    int language = dwarf_diecu(die, &root, NULL, NULL) ? dwarf_srclang(&root) : -1;
-
-    return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
-           language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14;
-}
-
 static const struct type *read_record(struct types *types, Dwarf_Die *die)
 {
     Dwarf_Die definitions[2];
@@ -249,7 +240,7 @@ static const struct type *read_record(struct types *types, Dwarf_Die *die)
     record = add_type(types, TYPE_RECORD, die, entry_number(die, DW_AT_byte_size, 0));
     record->name = name ?: "";
     record->is_union = dwarf_tag(die) == DW_TAG_union_type;
-    record->is_cpp = is_in_cpp_unit(die) || strpbrk(record->name, ":<");
+    record->is_cpp = dwarf_index_is_cpp(types->index, die) || strpbrk(record->name, ":<");
     read_fields(types, record);
     infer_layout(record);
     map_insert(&types->by_fingerprint, key)->pointer = record;

@@ -1,0 +1,9 @@
+add_subdirectory(fixtures)
+
+foreach(name attribution structure_table)
+  perch_test(layout ${name} specimen.c ../binary/fixture.c)
+  target_compile_definitions(layout_${name}_test
+    PRIVATE FIXTURES_DIR="${CMAKE_CURRENT_BINARY_DIR}/fixtures")
+  add_dependencies(layout_${name}_test layout_fixtures)
+endforeach()
+perch_fuzzer(layout attribution)

@@ -1,0 +1,24 @@
+#include "base/file.h"
+#include "binary/headers.h"
+#include "layout/attribution.h"
+#include "support/fuzz.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct debug_search search = {.root_fd = OWN_ROOT};
+    AUTO(binary) struct binary *binary = NULL;
+    AUTO(attributor) struct attributor *attributor = NULL;
+    struct access accesses[MAX_PATTERN_ACCESSES];
+
+    if (!succeeded(binary_open_memory((struct bytes){data, size}, "/nowhere/fuzzed", &binary)) ||
+        !succeeded(attributor_open(binary, NULL, &search, &attributor)))
+        return 0;
+
+    uint64_t start = headers_code_start(binary_headers(binary));
+    for (uint64_t offset = 0; offset < KIB; offset++) {
+        struct attribution result = attribute(attributor, start + offset, SKID_LIKELY);
+
+        attribution_pattern(attributor, &result, accesses);
+    }
+    return 0;
+}
