@@ -112,6 +112,7 @@ static struct error *run(struct reading *reading, const struct options *options)
         TRY(write_recording(reading->query, &output, options->output));
     else
         TRY(write_text(reading, options, &output));
+    reading_tell_coverage(reading);
     reading_explain_if_empty(reading);
     /* The output may be taking an input's name. */
     reading_close(reading);

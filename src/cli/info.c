@@ -47,9 +47,11 @@ int info_main(int argc, char **argv)
     bool json = false;
     struct command_line line = {
         .usage = "[FLAGS]",
-        .description = "Describes a recording: what was profiled, when and how, and each event's\n"
-                       "totals. With filters, the totals are of the samples that pass them.\n",
+        .description =
+            "Describes a recording or a store: what was profiled, when and how, and each\n"
+            "event's totals. With filters, the totals are of the samples that pass them.\n",
         .examples = "  perch info -i before.perch\n"
+                    "  perch info -i /var/lib/perch --since 1d\n"
                     "  perch info --comm worker --json\n",
         .groups = {{"Output", flags, apply, &json},
                    source_flags(&reading),

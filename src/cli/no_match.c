@@ -62,7 +62,8 @@ static struct error *explain_no_samples(const struct query *query,
     const struct filter *filter = query_options(query)->filter;
     uint64_t last_ns = (uint64_t)source->start_ns + source->duration_ns;
 
-    if (!source->samples)
+    /* A store counts only the samples around the selected time. */
+    if (!source->samples && query_info(query)->duration_ns == source->duration_ns)
         return error_with_hint(error_new("the source has no samples"),
                                "record for longer, while the target is busy, or with a higher -F");
     if (filter->since_ns != INT64_MIN || filter->until_ns != INT64_MAX)

@@ -9,6 +9,7 @@
 #include "query/merge.h"
 #include "store/history.h"
 #include "store/recording.h"
+#include "terminal/coverage_text.h"
 #include "terminal/human.h"
 
 #define TICK_NS (20 * NS_PER_MS)
@@ -176,6 +177,24 @@ bool reading_explain_if_empty(struct reading *reading)
     progress_clear(&reading->progress);
     console_fail(explain_no_match(reading->query, &reading->source->info));
     return true;
+}
+
+void reading_tell_coverage(struct reading *reading)
+{
+    const struct profile_info *info = query_info(reading->query);
+    AUTO_FREE char *rounding = describe_rounding(info);
+    AUTO_FREE char *gaps = describe_gaps(&info->coverage);
+    AUTO_FREE char *rates = describe_rates(&info->coverage);
+
+    if (rounding)
+        notify(&reading->notifier, "%s", rounding);
+    if (gaps)
+        notify(&reading->notifier, "%s", gaps);
+    if (info->coverage.min_millihertz != info->coverage.max_millihertz)
+        notify(&reading->notifier, "sampled at %s; the weights allow for that", rates);
+    /* A scan adds its notes after the source's own. */
+    for (size_t i = reading->source->info.notes.count; i < info->notes.count; i++)
+        notify(&reading->notifier, "%s", info->notes.items[i]);
 }
 
 void reading_close(struct reading *reading)

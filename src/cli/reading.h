@@ -49,6 +49,10 @@ void reading_pause(struct reading *reading);
 /* If the latest scan found no samples, says why on standard error, and returns true. */
 bool reading_explain_if_empty(struct reading *reading);
 
+/* For output with no place for them: says on standard error what the latest scan found of gaps,
+ * rates, rounding and skipped files. */
+void reading_tell_coverage(struct reading *reading);
+
 /* Closes the query and the sources early, so that their files can be renamed. After this and
  * reading_pause(), it can be opened again with other inputs or filters. */
 void reading_close(struct reading *reading);

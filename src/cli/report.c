@@ -213,7 +213,8 @@ int report_main(int argc, char **argv)
         .examples = "  perch report                          the heaviest functions\n"
                     "  perch report --callers malloc         who is behind the time in malloc\n"
                     "  perch report --tree --comm worker     the call tree of some threads\n"
-                    "  perch report --by time --match parse  when the parser was busy\n",
+                    "  perch report --by time --match parse  when the parser was busy\n"
+                    "  perch report --since 03:10 --until 03:15\n",
         .groups = {{"Output", flags, apply, &options},
                    source_flags(&reading),
                    filter_flags(&reading.filter)},

@@ -9,6 +9,7 @@ struct copier {
     struct sink sink;
     struct translator translator;
     struct sink *next;
+    const struct profile_info *info;
 };
 
 static struct error *copy_samples(struct sink *sink, const struct sample *samples, size_t count)
@@ -32,7 +33,13 @@ static struct error *copy_samples(struct sink *sink, const struct sample *sample
 
 static struct error *copy_mark(struct sink *sink, const struct mark *mark)
 {
-    return sink_mark(container_of(sink, struct copier, sink)->next, mark);
+    struct copier *copier = container_of(sink, struct copier, sink);
+    struct mark copy = *mark;
+
+    /* The copy starts where the query now does, which is never before its source. */
+    if (mark->kind == MARK_ROUNDED)
+        copy.rounded.since_ns = copier->info->start_ns;
+    return sink_mark(copier->next, &copy);
 }
 
 static void copier_free(struct copier *copier)
@@ -49,6 +56,7 @@ struct error *export_copy(struct query *query, struct catalog *catalog, struct s
         .sink = {copy_samples, copy_mark},
         .translator = {.from = query_catalog(query), .to = catalog},
         .next = sink,
+        .info = info,
     };
 
     if (info->unfinished)

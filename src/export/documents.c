@@ -53,6 +53,50 @@ static json_t *add_object(json_t *array)
     return object;
 }
 
+static void set_time(json_t *object, const char *key, int64_t time_ns)
+{
+    set(object, key, json_text(rfc3339(time_ns, 0).text));
+}
+
+/* Left out where there is nothing to say, as for most recordings. */
+static void set_coverage(json_t *document, const struct profile_info *info)
+{
+    const struct coverage *coverage = &info->coverage;
+
+    if (coverage_gap_ns(coverage)) {
+        json_t *gaps = json_object();
+
+        set(gaps, "total_ns", json_unsigned(coverage_gap_ns(coverage)));
+        set(gaps, "not_running_ns", json_unsigned(coverage->gap_ns[GAP_NOT_RUNNING]));
+        set(gaps, "over_budget_ns", json_unsigned(coverage->gap_ns[GAP_OVER_BUDGET]));
+        set(gaps, "no_room_ns", json_unsigned(coverage->gap_ns[GAP_NO_ROOM]));
+        set_time(gaps, "longest_start", coverage->longest_gap.start_ns);
+        set_time(gaps, "longest_end", coverage->longest_gap.end_ns);
+        set(document, "gaps", gaps);
+    }
+    if (coverage->max_millihertz)
+        set(document, "rate_hz",
+            json_pack("{sfsf}", "min", (double)coverage->min_millihertz / 1000, "max",
+                      (double)coverage->max_millihertz / 1000));
+    if (coverage->interval_ns)
+        set(document, "resolution_ns", json_integer(coverage->interval_ns));
+    if (coverage->rounded) {
+        json_t *rounded = json_object();
+
+        set_time(rounded, "since", info->start_ns);
+        set_time(rounded, "until", info->start_ns + info->duration_ns);
+        set(document, "rounded", rounded);
+    }
+}
+
+static void set_notes(json_t *document, const struct profile_info *info)
+{
+    json_t *notes = add_array(document, "notes");
+
+    vector_for_each (note, &info->notes)
+        json_array_append_new(notes, json_text(*note));
+}
+
 json_t *info_document(const struct profile_info *info)
 {
     json_t *document = json_object();
@@ -60,7 +104,7 @@ json_t *info_document(const struct profile_info *info)
     set(document, "engine", json_text(info->engine));
     set(document, "kernel", json_boolean(info->kernel));
     set_counts(document, info);
-    set(document, "start", json_text(rfc3339(info->start_ns, 0).text));
+    set_time(document, "start", info->start_ns);
     set(document, "duration_ns", json_integer(info->duration_ns));
 
     json_t *events = add_array(document, "events");
@@ -78,10 +122,8 @@ json_t *info_document(const struct profile_info *info)
     set(document, "host", json_text(info->host));
     set(document, "kernel_release", json_text(info->kernel_release));
     set(document, "unfinished", json_boolean(info->unfinished));
-
-    json_t *notes = add_array(document, "notes");
-    vector_for_each (note, &info->notes)
-        json_array_append_new(notes, json_text(*note));
+    set_coverage(document, info);
+    set_notes(document, info);
     return document;
 }
 
@@ -117,6 +159,9 @@ json_t *report_document(const struct profile_info *info, const struct table *tab
     set(document, "unit", json_text(info->events[0].unit));
     set(document, "total", json_unsigned(info->events[0].weight));
     set_counts(document, info);
+    set_coverage(document, info);
+    if (info->notes.count)
+        set_notes(document, info);
     if (table->by == BY_TIME)
         set(document, "interval_ns", json_integer(table->interval_ns));
 

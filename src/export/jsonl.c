@@ -178,7 +178,7 @@ static void encode_sample(struct encoder *encoder, const struct sample *sample)
     put_path(encoder, put_name);
     if (thread_state_name(sample->state))
         buffer_printf(line, ", \"state\": \"%s\"", thread_state_name(sample->state));
-    if (sample->count != 1)
+    if (sample->count != 1 || sample->aged)
         buffer_printf(line, ", \"samples\": %u", sample->count);
     if (encoder->addresses) {
         buffer_append_text(line, ", \"frames\": ");

@@ -11,8 +11,9 @@ struct query {
     struct object_cache *objects;
     struct resolver *resolver;
     struct matcher *matcher;
-    struct profile_info info; /* a shallow copy */
-    size_t first_event;       /* the source's index for info.events[0] */
+    struct profile_info info;  /* a shallow copy */
+    struct profile_info notes; /* owns those of `info`, since a scan may add to them */
+    size_t first_event;        /* the source's index for info.events[0] */
     enum verdict best_verdict;
     stack_id unknown_stack;
     VECTOR(bool) truncated; /* by stack */
@@ -24,6 +25,7 @@ struct scan {
     struct query *query;
     struct sink *next;
     bool resolve;
+    int64_t since_ns;
     uint64_t seen, expected; /* samples */
 };
 
@@ -54,14 +56,22 @@ static struct error *choose_events(struct query *query)
     return NULL;
 }
 
-static void clip_span(struct profile_info *info, const struct filter *filter)
+static void clip_span(struct query *query, int64_t since_ns, int64_t until_ns)
 {
+    const struct profile_info *whole = &query->source->info;
+    struct profile_info *info = &query->info;
     int64_t end_ns;
 
-    if (__builtin_add_overflow(info->start_ns, MAX(info->duration_ns, 0), &end_ns))
+    if (__builtin_add_overflow(whole->start_ns, MAX(whole->duration_ns, 0), &end_ns))
         end_ns = INT64_MAX;
-    info->start_ns = MIN(MAX(info->start_ns, filter->since_ns), end_ns);
-    info->duration_ns = MAX(MIN(end_ns, filter->until_ns), info->start_ns) - info->start_ns;
+    info->start_ns = MIN(MAX(whole->start_ns, since_ns), end_ns);
+    info->duration_ns = MAX(MIN(end_ns, until_ns), info->start_ns) - info->start_ns;
+}
+
+static void add_note(struct query *query, const char *line)
+{
+    profile_info_add_note(&query->notes, line);
+    query->info.notes = query->notes.notes;
 }
 
 struct error *query_new(struct source *source, const struct query_options *options,
@@ -78,7 +88,9 @@ struct error *query_new(struct source *source, const struct query_options *optio
     query->resolver = resolver_new(catalog, query->objects, options->no_inline);
     query->unknown_stack = catalog_add_stack(catalog, 0, catalog_add_frame(catalog, unknown));
     query->info = source->info;
-    clip_span(&query->info, options->filter);
+    vector_for_each (note, &source->info.notes)
+        add_note(query, *note);
+    clip_span(query, options->filter->since_ns, options->filter->until_ns);
     TRY(choose_events(query));
     TRY(matcher_new(options->filter, catalog, &query->matcher));
     *out = TAKE(query);
@@ -94,6 +106,7 @@ void query_free(struct query *query)
     object_cache_free(query->objects);
     catalog_free(query->catalog);
     vector_free(&query->truncated);
+    profile_info_free(&query->notes);
     free(query);
 }
 
@@ -146,6 +159,9 @@ static struct error *scan_samples(struct sink *sink, const struct sample *sample
         size_t passed = 0;
 
         for (size_t end = MIN(count, done + BATCH_SAMPLES); done < end; done++) {
+            /* The source may have rounded the time down. */
+            if (samples[done].time_ns < scan->since_ns)
+                continue;
             batch[passed] = samples[done];
 
             enum verdict verdict = admit(scan, &batch[passed]);
@@ -162,14 +178,22 @@ static struct error *scan_samples(struct sink *sink, const struct sample *sample
 static struct error *scan_mark(struct sink *sink, const struct mark *mark)
 {
     struct scan *scan = container_of(sink, struct scan, sink);
+    struct query *query = scan->query;
 
     if (mark->kind == MARK_LOSS)
-        scan->query->info.lost += mark->loss.samples;
+        query->info.lost += mark->loss.samples;
+    if (scan->since_ns != INT64_MIN)
+        return NULL;
+    if (mark->kind == MARK_NOTE)
+        add_note(query, mark->note);
+    if (mark->kind == MARK_ROUNDED)
+        clip_span(query, mark->rounded.since_ns, mark->rounded.until_ns);
+    coverage_add(&query->info.coverage, mark);
     return sink_mark(scan->next, mark);
 }
 
-struct error *query_scan_since(struct query *query, unsigned needs, int64_t since_ns,
-                               struct sink *sink)
+static struct error *scan_source(struct query *query, unsigned needs, int64_t since_ns,
+                                 int64_t precision_ns, struct sink *sink)
 {
     const struct filter *filter = query->options.filter;
     struct profile_info *info = &query->info;
@@ -178,14 +202,20 @@ struct error *query_scan_since(struct query *query, unsigned needs, int64_t sinc
         .until_ns = filter->until_ns,
         .events = ((1U << info->event_count) - 1) << query->first_event,
         .summed = !(needs & NEED_TIMES),
+        .stackless = (needs & NEED_NO_STACKS) && !filter->objects.count && !filter->match.count &&
+                     !filter->exclude.count,
+        .precision_ns = precision_ns,
     };
     struct scan scan = {
         .sink = {scan_samples, scan_mark},
         .query = query,
         .next = sink,
         .resolve = (needs & NEED_NAMES) || filter->match.count || filter->exclude.count,
+        .since_ns = since_ns,
     };
 
+    if (since_ns == INT64_MIN)
+        info->coverage = (struct coverage){0};
     query->best_verdict = VERDICT_NONE;
     info->samples = info->lost = info->truncated = 0;
     for (size_t i = 0; i < info->event_count; i++) {
@@ -197,7 +227,19 @@ struct error *query_scan_since(struct query *query, unsigned needs, int64_t sinc
 
 struct error *query_scan(struct query *query, unsigned needs, struct sink *sink)
 {
-    return query_scan_since(query, needs, INT64_MIN, sink);
+    return scan_source(query, needs, INT64_MIN, 0, sink);
+}
+
+struct error *query_scan_since(struct query *query, unsigned needs, int64_t since_ns,
+                               struct sink *sink)
+{
+    return scan_source(query, needs, since_ns, 0, sink);
+}
+
+struct error *query_scan_coarsely(struct query *query, unsigned needs, int64_t precision_ns,
+                                  struct sink *sink)
+{
+    return scan_source(query, needs | NEED_TIMES, INT64_MIN, precision_ns, sink);
 }
 
 const struct profile_info *query_info(const struct query *query)

@@ -39,20 +39,27 @@ DEFINE_AUTO(query, query_free);
 
 /* What a view needs of the samples. Asking for less is faster. */
 enum query_needs {
-    NEED_TIMES = 1 << 0, /* without it, samples that differ only in time may come added up */
-    NEED_NAMES = 1 << 1, /* without it, stacks may come as they were captured */
+    NEED_TIMES = 1 << 0,     /* without it, samples that differ only in time may come added up */
+    NEED_NAMES = 1 << 1,     /* without it, stacks may come as they were captured */
+    NEED_NO_STACKS = 1 << 2, /* they are not looked at, and may come empty */
 };
 
-/* Gives `sink` the samples that pass, in no particular order, and the losses. Their `event` is an
- * index into query_info()'s events. A query can be scanned more than once. */
+/* Gives `sink` the samples that pass, in no particular order, and the source's marks. Their `event`
+ * is an index into query_info()'s events. A query can be scanned more than once. */
 MUST_CHECK struct error *query_scan(struct query *query, unsigned needs, struct sink *sink);
 
-/* The same, leaving out what came before `since_ns`. */
+/* The same, leaving out what came before `since_ns`. Unless that is INT64_MIN, it goes on from an
+ * earlier scan, and gives no marks. */
 MUST_CHECK struct error *query_scan_since(struct query *query, unsigned needs, int64_t since_ns,
                                           struct sink *sink);
 
+/* The same, for a view that needs times only to the multiple of `precision_ns` that they are in. */
+MUST_CHECK struct error *query_scan_coarsely(struct query *query, unsigned needs,
+                                             int64_t precision_ns, struct sink *sink);
+
 /* The source's description, cut down to the chosen events and time. The totals are of the samples
- * that passed in the latest scan. Its strings are the source's. */
+ * that passed in the latest scan, which also gives the coverage, and widens the time if it had to
+ * be rounded. */
 const struct profile_info *query_info(const struct query *query);
 
 /* How far the most successful sample of the latest scan got: why none passed, if none did. */

@@ -64,7 +64,7 @@ struct error *table_of_tasks(struct query *query, enum grouping by, const char *
     SCOPED(adder_free) struct adder adder = {.sink = {add_samples}, .by = by};
     SCOPED(map_free) struct map rows = {0}; /* name to index plus one */
 
-    TRY(query_scan(query, 0, &adder.sink));
+    TRY(query_scan(query, NEED_NO_STACKS, &adder.sink));
     *out = (struct table){.by = by, .catalog = catalog};
     for (uint32_t key = 0; key < adder.weights.count; key++) {
         if (!adder.weights.items[key])

@@ -16,6 +16,7 @@ struct histogram {
     int64_t interval_ns;
     VECTOR(uint64_t) weights;
     int64_t first_ns, last_ns; /* the time to cover; grows if a sample is outside */
+    int64_t grain_ns;          /* the length of the data's own intervals, or 1 */
     bool overflowed;
 };
 
@@ -68,10 +69,11 @@ static int64_t zone_offset_ns(int64_t realtime_ns)
 
 static void lay_out(struct histogram *histogram, size_t max_intervals)
 {
-    wide_ns offset_ns = zone_offset_ns(histogram->first_ns);
+    wide_ns offset_ns = round_down(zone_offset_ns(histogram->first_ns), histogram->grain_ns);
     wide_ns span_ns = (wide_ns)histogram->last_ns - histogram->first_ns;
 
-    for (int64_t interval_ns = NS_PER_MS;; interval_ns = next_round_interval(interval_ns)) {
+    for (int64_t interval_ns = MAX(NS_PER_MS, histogram->grain_ns);;
+         interval_ns = next_round_interval(interval_ns)) {
         wide_ns start_ns = round_down(histogram->first_ns + offset_ns, interval_ns) - offset_ns;
         wide_ns count = (histogram->last_ns - start_ns) / interval_ns + 1;
 
@@ -106,6 +108,33 @@ static struct error *add_samples(struct sink *sink, const struct sample *samples
     return NULL;
 }
 
+/* The coarsest totals that lie each within one interval. */
+static int64_t precision_of(const struct histogram *histogram)
+{
+    static const int64_t grains[] = {HOUR_NS, MINUTE_NS};
+
+    for (size_t i = 0; i < ARRAY_SIZE(grains); i++)
+        if (histogram->interval_ns % grains[i] == 0 && histogram->start_ns % grains[i] == 0)
+            return grains[i];
+    return 0;
+}
+
+/* Takes in what a scan has shown of the data, and returns whether the layout no longer suits it. */
+static bool adapt(struct histogram *histogram, const struct profile_info *info)
+{
+    int64_t grain_ns = info->coverage.interval_ns;
+    int64_t last_ns = info->start_ns + MAX(info->duration_ns - 1, 0);
+    bool widened = info->start_ns < histogram->first_ns || last_ns > histogram->last_ns;
+
+    histogram->first_ns = MIN(histogram->first_ns, info->start_ns);
+    histogram->last_ns = MAX(histogram->last_ns, last_ns);
+    if (grain_ns <= histogram->grain_ns)
+        return widened || histogram->overflowed;
+    histogram->grain_ns = grain_ns;
+    return widened || histogram->overflowed || histogram->interval_ns % grain_ns ||
+           histogram->start_ns % grain_ns;
+}
+
 static void histogram_free(struct histogram *histogram)
 {
     vector_free(&histogram->weights);
@@ -120,13 +149,15 @@ struct error *table_of_time(struct query *query, size_t max_intervals, struct ta
         .sink = {add_samples},
         .first_ns = info->start_ns,
         .last_ns = info->start_ns + MAX(info->duration_ns - 1, 0),
+        .grain_ns = 1,
     };
 
-    /* It takes another pass only if samples lie outside the time that the source claims. */
+    /* It takes another pass if the data has aged, or lies outside the time that the source claims.
+     */
     do {
         lay_out(&histogram, MIN(max_intervals, MAX_INTERVALS));
-        TRY(query_scan(query, NEED_TIMES, &histogram.sink));
-    } while (histogram.overflowed);
+        TRY(query_scan_coarsely(query, NEED_NO_STACKS, precision_of(&histogram), &histogram.sink));
+    } while (adapt(&histogram, info));
 
     *out = (struct table){.by = BY_TIME, .catalog = catalog, .interval_ns = histogram.interval_ns};
     for (size_t i = 0; info->samples && i < histogram.weights.count; i++) {

@@ -32,7 +32,8 @@ MUST_CHECK struct error *history_begin(struct history *history, const struct pro
  * becomes a GAP_NO_ROOM, and storing resumes when it can. */
 struct sink *history_sink(struct history *history);
 
-/* Ages and removes old data, for about `cpu_ns` of CPU time at most, in this thread. Returns
+/* Ages and removes old data, for about `cpu_ns` of CPU time at most, in this thread: it stops
+ * after the step that passes that, and a step takes up to a few milliseconds. Returns
  * whether more is waiting. With nothing to do it costs next to nothing. However seldom it is
  * called, the store stays within its size. */
 bool history_tend(struct history *history, int64_t cpu_ns);

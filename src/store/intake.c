@@ -11,7 +11,6 @@
 
 #define MAX_FILE_BYTES (4 * MIB)
 #define FILES_PER_STORE 16
-#define FILES_PER_KEEP 8
 /* Bounds the memory of whoever ages a file, since they hold one segment's dictionary. */
 #define MAX_DICTIONARY_BYTES (4 * MIB)
 /* In a smaller store, the caller's catalog could fill a file by itself. */

@@ -13,6 +13,8 @@
 #define DAY_NS (24 * HOUR_NS)
 /* A name can hold times from 1970 to about 2200. */
 #define MAX_PERIOD_TIME_NS (84000 * DAY_NS)
+/* A file goes when all of it has expired, so none is longer than this part of what is kept. */
+#define FILES_PER_KEEP 8
 /* Files that are closer together than this have no gap between them. */
 #define MIN_GAP_NS (100 * NS_PER_MS)
 

@@ -94,9 +94,21 @@ static struct period *oldest_detail(const struct shelf *shelf, enum tier tier)
     return oldest;
 }
 
+/* A file of hours that has since been joined with another. */
+static struct period *replaced_file(const struct shelf *shelf)
+{
+    for (size_t i = 1; i < shelf->periods.count; i++) {
+        struct period *period = &shelf->periods.items[i];
+
+        if (period->tier == TIER_HOURS && period->last <= period[-1].last && !period[-1].damaged)
+            return period;
+    }
+    return NULL;
+}
+
 static struct period *choose_victim(const struct shelf *shelf)
 {
-    struct period *victim = NULL;
+    struct period *victim = replaced_file(shelf);
 
     for (enum tier tier = TIER_SAMPLES; tier < TIER_HOURS && !victim; tier++)
         if (bytes_of(shelf, tier) > shelf->max_bytes / tier_shares[tier])
@@ -110,9 +122,8 @@ static struct period *choose_victim(const struct shelf *shelf)
 
 static bool is_being_aged(const struct shelf *shelf, const struct period *period)
 {
-    return shelf->ageing.abandon && period->first >= shelf->ageing.first &&
-           period->last <= shelf->ageing.last &&
-           !(period->tier == TIER_SAMPLES && oldest_detail(shelf, TIER_SAMPLES) == period);
+    return shelf->being_aged.last && period->tier == shelf->being_aged.tier &&
+           period->first >= shelf->being_aged.first && period->last <= shelf->being_aged.last;
 }
 
 struct error *shelf_claim(struct shelf *shelf, enum growing file, uint64_t bytes)
@@ -127,8 +138,8 @@ struct error *shelf_claim(struct shelf *shelf, enum growing file, uint64_t bytes
 
         if (victim && !is_being_aged(shelf, victim))
             remove_period(shelf, victim);
-        else if (file == GROWING_SAMPLES && shelf->ageing.abandon)
-            shelf->ageing.abandon(shelf->ageing.context);
+        else if (file == GROWING_SAMPLES && shelf->being_aged.last)
+            shelf->abandon(shelf);
         else
             possible = false;
     }
@@ -226,21 +237,20 @@ bool shelf_prune(struct shelf *shelf, int64_t expiry_ns)
     struct period *victim = NULL;
     const struct period *root = NULL;
 
+    /* Detail expires with its totals, since it is of use only while all of it is there. */
     vector_for_each (period, &shelf->periods) {
-        bool inside = root && period->last <= root->last;
-
-        if (!inside)
+        if (!root || period->last > root->last)
             root = period;
-        /* Detail goes only along with its totals, or it would be of no use before it expired. */
-        if (has_expired(shelf, root, expiry_ns) || (inside && period->tier == TIER_HOURS))
+        if (has_expired(shelf, root, expiry_ns))
             victim = older(victim, period);
     }
+    victim = victim ?: replaced_file(shelf);
     if (!victim && shelf->periods.count > MAX_FILES)
         victim = oldest_detail(shelf, TIER_MINUTES);
     if (!victim)
         return false;
     if (is_being_aged(shelf, victim))
-        shelf->ageing.abandon(shelf->ageing.context);
+        shelf->abandon(shelf);
     remove_period(shelf, victim);
     return true;
 }

@@ -19,12 +19,10 @@ struct shelf {
     uint64_t next_number;   /* of the growing file of samples, or else of the next */
     uint64_t claimed[GROWING_COUNT];
 
-    /* While totals are being made: the range of their sources, and how to stop them. */
-    struct {
-        uint64_t first, last;
-        void (*abandon)(void *context); /* NULL otherwise */
-        void *context;
-    } ageing;
+    /* The range and tier of the files that totals are being made of, or zeroed. Before one of them
+     * is removed, `abandon` is called, which must drop the totals' claim and zero this. */
+    struct period being_aged;
+    void (*abandon)(struct shelf *shelf);
 };
 
 /* Takes the folder, and clears up after a writer that was killed. Close it after a failure too. */

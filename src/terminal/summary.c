@@ -1,6 +1,7 @@
 #include "terminal/summary.h"
 
 #include "base/file.h"
+#include "terminal/coverage_text.h"
 #include "terminal/page.h"
 #include "terminal/text.h"
 
@@ -26,6 +27,13 @@ void print_note(struct page *page, const char *text)
 
 static void print_notes(struct page *page, const struct profile_info *info)
 {
+    AUTO_FREE char *rounding = describe_rounding(info);
+    AUTO_FREE char *gaps = describe_gaps(&info->coverage);
+
+    if (rounding)
+        print_note(page, rounding);
+    if (gaps)
+        print_note(page, gaps);
     if (info->unfinished)
         print_note(page, "the recording is unfinished: its writer is still running, or was killed");
     vector_for_each (note, &info->notes)
@@ -57,6 +65,7 @@ static void print_counts(struct page *page, const struct profile_info *info)
 void print_heading(const struct terminal *terminal, const struct profile_info *info)
 {
     const struct event_info *event = &info->events[0];
+    AUTO_FREE char *rates = describe_rates(&info->coverage);
     struct page page = {terminal};
 
     if (info->target) {
@@ -72,6 +81,8 @@ void print_heading(const struct terminal *terminal, const struct profile_info *i
     if (info->duration_ns && strcmp(event->name, "cpu") == 0)
         page_print(&page, STYLE_PLAIN, " (%.2f CPUs)",
                    (double)event->weight / (double)info->duration_ns);
+    if (rates)
+        page_print(&page, STYLE_PLAIN, ", sampled at %s", rates);
     page_end_line(&page);
     print_counts(&page, info);
     print_notes(&page, info);
@@ -166,6 +177,8 @@ void print_info(const struct terminal *terminal, const struct profile_info *info
 {
     AUTO_FREE char *engine = xasprintf("%s, %s time in the kernel", info->engine ?: "unknown",
                                        info->kernel ? "with" : "without");
+    AUTO_FREE char *rates = describe_rates(&info->coverage);
+    AUTO_FREE char *ageing = describe_ageing(&info->coverage);
     struct page page = {terminal};
 
     print_field(&page, "Target", info->target);
@@ -174,12 +187,15 @@ void print_info(const struct terminal *terminal, const struct profile_info *info
     print_field(&page, "Engine", engine);
     print_field(&page, "Start", human_time(info->start_ns).text);
     print_field(&page, "Duration", human_duration(info->duration_ns).text);
+    print_field(&page, "Rate", rates);
+    print_field(&page, "Aged", ageing);
     page_print(&page, STYLE_DIM, "Holds");
     page_tab(&page, FIELD_COLUMNS);
     print_counts(&page, info);
     page_end_line(&page);
     print_events(&page, info);
-    if (info->unfinished || info->notes.count)
+    if (info->unfinished || info->notes.count || info->coverage.rounded ||
+        coverage_gap_ns(&info->coverage))
         page_end_line(&page);
     print_notes(&page, info);
 }

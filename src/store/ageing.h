@@ -1,0 +1,17 @@
+/* Adds a batch of a store's files up into one coarser file, in small steps. The files stay: once
+ * the coarser one is there, growing old is only a matter of removing them. */
+#pragma once
+
+#include "store/shelf.h"
+
+struct ageing;
+
+/* Starts on the oldest batch that is due, or returns NULL. `shelf` must outlive the result. */
+struct ageing *ageing_start(struct shelf *shelf, int64_t now_ns);
+
+/* Works for a few milliseconds at most, and sets `done` once the new file is on the shelf. A file
+ * that cannot be read is marked as damaged. After an error, only free the ageing. */
+MUST_CHECK struct error *ageing_step(struct ageing *ageing, bool *done);
+
+/* Leaves no trace unless it was done. Accepts NULL. */
+void ageing_free(struct ageing *ageing);
