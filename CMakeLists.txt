@@ -24,3 +24,4 @@ foreach(folder base clock binary profile unwind process capture store daemon que
     endif()
   endforeach()
 endforeach()
+add_subdirectory(bench/programs)

@@ -184,9 +184,10 @@ struct error *chunk_output_commit(struct chunk_output *output)
     if (output->placement.temporary)
         return is_hidden(output) ? NULL : install(output);
     /* This keeps the log small, and the file whole for someone who copies it without the log. */
-    TRY(checkpoint(output, SQLITE_CHECKPOINT_PASSIVE, &complete));
+    AUTO(error) struct error *error = checkpoint(output, SQLITE_CHECKPOINT_PASSIVE, &complete);
     output->log_has_more = !complete;
-    return NULL;
+    /* The commit stands either way, and a store has to know where its gap begins. */
+    return output->quota ? NULL : TAKE(error);
 }
 
 const char *chunk_output_earlier_path(const struct chunk_output *output)

@@ -185,6 +185,10 @@ TEST(damaged_samples_are_refused_or_sound)
         samples[i] = (struct sample){i * i, i << 20, 1 + i, i * 379 % 1000, i % 10, i % 3, i % 5};
     samples_encode(samples, ARRAY_SIZE(samples), &header, &body);
     assert_withstands_damage(try_samples, &body);
+
+    body.bytes.size = 0;
+    totals_encode(samples, ARRAY_SIZE(samples), &header, &body);
+    assert_withstands_damage(try_totals, &body);
 }
 
 TEST(damaged_metadata_is_refused_or_sound)

@@ -262,3 +262,11 @@ char *first_file(const char *text)
     require(found.gl_pathc);
     return xstrdup(found.gl_pathv[0]);
 }
+
+void remove_all(const char *text)
+{
+    SCOPED(globfree) glob_t found = find_files(text);
+
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        assert_int_equal(unlink(found.gl_pathv[i]), 0);
+}

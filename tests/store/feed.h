@@ -68,6 +68,9 @@ void assert_amount(struct amount found, struct amount expected);
 /* Of everything in the store's folder, and of the folder itself. */
 uint64_t store_bytes(void);
 
+/* Removes the files with `text` in their names, as the store does when it needs room. */
+void remove_all(const char *text);
+
 /* How many files have `text` in their names. */
 size_t count_files(const char *text);
 /* The first of them by name. The caller frees it. */

@@ -76,6 +76,19 @@ bool try_samples(struct bytes body)
     return true;
 }
 
+bool try_totals(struct bytes body)
+{
+    static struct sample totals[MAX_CHUNK_SAMPLES];
+    const struct sample_limits limits = {.stacks = 1000, .tasks = 10, .events = 3};
+    size_t count;
+
+    if (!succeeded(totals_decode(body, &(struct chunk_header){0}, limits, totals, &count)))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        insist(sample_is_valid(&totals[i], limits));
+    return true;
+}
+
 bool try_summary(struct bytes body)
 {
     struct summary summary = {0};

@@ -7,5 +7,6 @@
 bool try_dictionary(struct bytes body);
 /* As a chunk that spans times 0 to 2^40, among 1,000 stacks, 10 tasks and 3 events. */
 bool try_samples(struct bytes body);
+bool try_totals(struct bytes body);
 bool try_summary(struct bytes body);
 bool try_marks(struct bytes body);
