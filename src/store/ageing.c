@@ -8,6 +8,11 @@
 
 #define SAMPLES_PER_STEP 1024
 #define MARK_CHUNKS_PER_STEP 64
+/* Stacks that do not fit in memory together would be written again and again, and never add up. So
+ * they are split into parts, and the batch is read once for each. */
+#define MAX_SPLITS 2
+/* Stacks that end this close together mostly share their callers, and stay in one part. */
+#define NEIGHBOURHOOD_BYTES 4096
 
 /* The file that is being read. */
 struct input {
@@ -35,6 +40,9 @@ struct ageing {
     int64_t reached_ns;
     struct input input;
     struct totals_writer *writer;
+    unsigned *splits;
+    unsigned part;
+    size_t peak_bytes; /* of the writer's catalog */
     bool ended;
 };
 
@@ -43,7 +51,7 @@ static struct error *claim(struct quota *quota, uint64_t bytes)
     return shelf_claim(container_of(quota, struct ageing, quota)->shelf, GROWING_TOTALS, bytes);
 }
 
-struct ageing *ageing_start(struct shelf *shelf, int64_t now_ns)
+struct ageing *ageing_start(struct shelf *shelf, struct ageing_habit *habit, int64_t now_ns)
 {
     struct periods batch = {0};
     enum tier tier = batch_choose(
@@ -57,6 +65,7 @@ struct ageing *ageing_start(struct shelf *shelf, int64_t now_ns)
     struct ageing *ageing = NEW(struct ageing);
     ageing->quota = (struct quota){claim, shelf->folder.file_mode, .hidden = true};
     ageing->shelf = shelf;
+    ageing->splits = &habit->splits[tier];
     ageing->batch = batch;
     ageing->result = batch.items[batch.count - 1];
     ageing->result.tier = tier;
@@ -150,6 +159,9 @@ static struct error *open_input(struct ageing *ageing)
     input->translator.from = input->walk.dictionary;
     input->translator.to = totals_writer_catalog(ageing->writer);
 
+    if (ageing->part)
+        return NULL;
+
     struct mark gap = {MARK_GAP, .gap = {ageing->reached_ns, info->start_ns, GAP_NOT_RUNNING}};
     ageing->reached_ns = MAX(ageing->reached_ns, info->start_ns + info->duration_ns);
     return gap.gap.end_ns >= gap.gap.start_ns + MIN_GAP_NS
@@ -172,6 +184,41 @@ static struct error *carry_mark(void *writer, const struct mark *mark)
                                                                 : totals_writer_mark(writer, mark);
 }
 
+static bool is_in_part(const struct ageing *ageing, stack_id stack)
+{
+    const struct catalog *dictionary = ageing->input.walk.dictionary;
+    struct frame leaf = catalog_frame(dictionary, catalog_stack(dictionary, stack).frame);
+
+    return (hash_word(0, leaf.address / NEIGHBOURHOOD_BYTES) & ((1U << *ageing->splits) - 1)) ==
+           ageing->part;
+}
+
+static void start_again_if_too_large(struct ageing *ageing)
+{
+    size_t bytes = catalog_bytes(totals_writer_catalog(ageing->writer));
+
+    ageing->peak_bytes = MAX(ageing->peak_bytes, bytes);
+    if (bytes <= MAX_TOTALS_CATALOG_BYTES || *ageing->splits == MAX_SPLITS)
+        return;
+    close_input(&ageing->input);
+    totals_writer_free(TAKE(ageing->writer));
+    ++*ageing->splits;
+    ageing->read = ageing->part = 0;
+}
+
+static void end_part(struct ageing *ageing)
+{
+    if (++ageing->part < 1U << *ageing->splits) {
+        totals_writer_break(ageing->writer);
+        ageing->read = 0;
+        return;
+    }
+    totals_writer_end(ageing->writer);
+    ageing->ended = true;
+    if (*ageing->splits && ageing->peak_bytes < MAX_TOTALS_CATALOG_BYTES / 2)
+        --*ageing->splits;
+}
+
 static void take_samples(struct ageing *ageing)
 {
     struct input *input = &ageing->input;
@@ -187,6 +234,8 @@ static void take_samples(struct ageing *ageing)
     for (; input->next < walk->count && count < SAMPLES_PER_STEP; input->next++) {
         struct sample sample = walk->samples[input->next];
 
+        if (*ageing->splits && !is_in_part(ageing, sample.stack))
+            continue;
         sample.time_ns =
             MIN(MAX(sample.time_ns, ageing->result.start_ns), ageing->result.end_ns - 1);
         if (sample.time_ns < input->interval_ns || sample.time_ns >= end_ns) {
@@ -217,7 +266,7 @@ static struct error *read_on(struct ageing *ageing)
     size_t count;
     const struct chunk_header *headers = chunk_input_headers(input->recording->input, &count);
 
-    if (input->marks_done < count) {
+    if (!ageing->part && input->marks_done < count) {
         for (int chunks = 0; input->marks_done < count && chunks < MARK_CHUNKS_PER_STEP;) {
             const struct chunk_header *header = &headers[input->marks_done++];
 
@@ -226,6 +275,7 @@ static struct error *read_on(struct ageing *ageing)
         }
     } else if (input->next < input->walk.count) {
         take_samples(ageing);
+        start_again_if_too_large(ageing);
     } else if (input->deferred) {
         turn_to_deferred(ageing);
     } else if (input->walk.state == WALK_ENDED) {
@@ -247,10 +297,8 @@ struct error *ageing_step(struct ageing *ageing, bool *done)
         return survey_next(ageing);
     if (!ageing->writer)
         return create_writer(ageing);
-    if (ageing->read == ageing->batch.count && !ageing->ended) {
-        totals_writer_end(ageing->writer);
-        ageing->ended = true;
-    }
+    if (ageing->read == ageing->batch.count && !ageing->ended)
+        end_part(ageing);
     if (!totals_writer_is_busy(ageing->writer)) {
         const struct period *source = &ageing->batch.items[ageing->read];
 

@@ -6,8 +6,15 @@
 
 struct ageing;
 
-/* Starts on the oldest batch that is due, or returns NULL. `shelf` must outlive the result. */
-struct ageing *ageing_start(struct shelf *shelf, int64_t now_ns);
+/* What one ageing learns for the next. Start from a zeroed one. */
+struct ageing_habit {
+    unsigned splits[TIER_COUNT]; /* how often the stacks had to be halved to fit in memory */
+};
+
+/* Starts on the oldest batch that is due, or returns NULL. `shelf` and `habit` must outlive the
+ * result.
+ */
+struct ageing *ageing_start(struct shelf *shelf, struct ageing_habit *habit, int64_t now_ns);
 
 /* Works for a few milliseconds at most, and sets `done` once the new file is on the shelf. A file
  * that cannot be read is marked as damaged. After an error, only free the ageing. */

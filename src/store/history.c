@@ -12,7 +12,8 @@ struct history {
     struct shelf shelf;
     struct intake *intake;
     struct ageing *ageing; /* or NULL */
-    size_t damaged;        /* how many files were when it started */
+    struct ageing_habit habit;
+    size_t damaged; /* how many files were when it started */
 
     /* When there was last nothing to do, by the wall clock, and the next file's number then. */
     int64_t idle_ns;
@@ -64,7 +65,7 @@ static bool take_step(struct history *history)
     if (!history->ageing) {
         if (shelf_prune(shelf, intake_expiry_ns(history->intake)) || shelf_seal(shelf))
             return true;
-        history->ageing = ageing_start(shelf, intake_now_ns(history->intake));
+        history->ageing = ageing_start(shelf, &history->habit, intake_now_ns(history->intake));
         history->damaged = count_damaged(shelf);
         return history->ageing;
     }

@@ -2,8 +2,7 @@
 
 #include "store/tally.h"
 
-/* Past either limit, totals are written early. The file is then larger, but as exact. */
-#define MAX_CATALOG_BYTES (4 * MIB)
+/* Past this, totals are written early. The file is then larger, but as exact. */
 #define MAX_TALLY_BYTES (768 * KIB)
 #define TOTALS_PER_CHUNK 8192
 
@@ -81,8 +80,13 @@ void totals_writer_add(struct totals_writer *writer, const struct sample *sample
         tally_add(&writer->current, &samples[i]);
     if (writer->current.packed.size > MAX_TALLY_BYTES)
         writer->chores |= CHORE_INTERVAL;
-    if (catalog_bytes(writer->catalog) > MAX_CATALOG_BYTES)
-        writer->chores |= CHORE_INTERVAL | CHORE_OVERALL | CHORE_CLEAR;
+    if (catalog_bytes(writer->catalog) > MAX_TOTALS_CATALOG_BYTES)
+        totals_writer_break(writer);
+}
+
+void totals_writer_break(struct totals_writer *writer)
+{
+    writer->chores |= CHORE_INTERVAL | CHORE_OVERALL | CHORE_CLEAR;
 }
 
 static struct error *put_withheld_rate(struct totals_writer *writer)

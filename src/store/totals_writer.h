@@ -4,6 +4,9 @@
 
 #include "store/writer.h"
 
+/* Past this, the totals so far are written, and the catalog is cleared. */
+#define MAX_TOTALS_CATALOG_BYTES (4 * MIB)
+
 struct totals_writer;
 
 /* The file appears when it is finished. `info` gives its events, notes and span. Every sample must
@@ -29,6 +32,9 @@ void totals_writer_add(struct totals_writer *writer, const struct sample *sample
  * last.
  */
 MUST_CHECK struct error *totals_writer_mark(struct totals_writer *writer, const struct mark *mark);
+
+/* Says that the samples to come have other stacks, so that the catalog is best cleared. */
+void totals_writer_break(struct totals_writer *writer);
 
 /* Says that nothing more is coming. Once the writer is no longer busy, the file is in place. */
 void totals_writer_end(struct totals_writer *writer);

@@ -17,7 +17,8 @@ static stack_id make_stack(struct catalog *catalog, uint64_t number)
 
     for (uint64_t path = number + 1; path; path /= 8) {
         char name[] = {'f', (char)('0' + path % 8), 0};
-        struct frame frame = {.address = path % 8, .function = catalog_add_string(catalog, name)};
+        struct frame frame = {.address = path % 8 << 12,
+                              .function = catalog_add_string(catalog, name)};
 
         stack = catalog_add_stack(catalog, stack, catalog_add_frame(catalog, frame));
     }
