@@ -193,8 +193,8 @@ struct error *attach(const struct target *target, struct perf_set_plan *plan,
     size_t cpu_count = perf_cpu_count();
 
     plan->starts_on_exec = target->kind == TARGET_COMMAND;
-    plan->has_small_stacks = uses_sample_rings(plan);
-    plan->sample_ring_size = MAX_SAMPLE_RING_SIZE;
+    plan->has_small_stacks = uses_sample_rings(plan) && !plan->is_metered;
+    plan->sample_ring_size = plan->is_metered ? 2 * ROOMY_SAMPLE_RING_SIZE : MAX_SAMPLE_RING_SIZE;
     while (plan->sample_ring_size > ROOMY_SAMPLE_RING_SIZE &&
            plan->sample_ring_size * cpu_count > SAMPLE_RINGS_SIZE)
         plan->sample_ring_size /= 2;

@@ -29,7 +29,7 @@ static bool read_sample(struct cursor in, struct stack_piece *pieces, struct bpf
         return false;
 
     raw->time_ns = (int64_t)wire.time_ns;
-    raw->weight = wire.period;
+    raw->weight = wire.weight;
     raw->cgroup_id = wire.cgroup_id;
     raw->pid = wire.pid;
     raw->tid = wire.tid;

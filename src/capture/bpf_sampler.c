@@ -28,6 +28,8 @@ union fiber_depth {
 struct bpf_sampler {
     struct sampler_bpf *programs[MAX_EVENTS];
     struct sampler_bpf *first; /* whose ring and bounds the others use */
+    size_t program_count;
+    bool is_metered;
     struct ring_buffer *ring;
     struct bpf_assembler assembler;
     struct map fiber_depths; /* by pid */
@@ -62,7 +64,9 @@ static struct error *load_program(struct bpf_sampler *sampler, size_t event, uns
         return explain_refusal(errno);
 
     sampler->programs[event] = program;
+    sampler->program_count++;
     program->rodata->event_index = event;
+    program->rodata->is_metered = sampler->is_metered;
     program->rodata->pid_namespace = own_pid_namespace();
     program->rodata->wakeup_shift = ring_shift - 3;
 
@@ -129,11 +133,13 @@ static int take_record(void *context, void *record, size_t size)
     return go_on ? 0 : -EINTR;
 }
 
-struct error *bpf_sampler_new(uint32_t events, size_t cpu_count, struct bpf_sampler **out)
+struct error *bpf_sampler_new(uint32_t events, size_t cpu_count, bool is_metered,
+                              struct bpf_sampler **out)
 {
     AUTO(bpf_sampler) struct bpf_sampler *sampler = NEW(struct bpf_sampler);
     unsigned ring_shift = cpu_count <= 16 ? 23 : cpu_count <= 64 ? 24 : 25;
 
+    sampler->is_metered = is_metered;
     if (!getenv("PERCH_BPF_LOG"))
         libbpf_set_print(NULL);
     for (size_t event = 0; event < MAX_EVENTS; event++)
@@ -176,12 +182,34 @@ bool bpf_sampler_drain(struct bpf_sampler *sampler, bpf_sample_handler *handler,
     return ring_buffer__consume(sampler->ring) >= 0;
 }
 
-uint64_t bpf_sampler_lost(const struct bpf_sampler *sampler)
+static uint64_t read_shared(const __u64 *counter)
 {
-    uint64_t lost = 0;
+    return __atomic_load_n(counter, __ATOMIC_RELAXED);
+}
 
-    for (size_t event = 0; event < MAX_EVENTS; event++)
-        if (sampler->programs[event])
-            lost += __atomic_load_n(&sampler->programs[event]->bss->lost_samples, __ATOMIC_RELAXED);
-    return lost;
+struct bpf_counts bpf_sampler_counts(const struct bpf_sampler *sampler, uint32_t events)
+{
+    struct bpf_counts counts = {0};
+
+    for (size_t event = 0; event < MAX_EVENTS; event++) {
+        const struct sampler_bpf *program = sampler->programs[event];
+
+        if (program && (events & 1U << event)) {
+            counts.lost += read_shared(&program->bss->lost_samples);
+            counts.taken += read_shared(&program->bss->taken_samples);
+            counts.busy_ns += read_shared(&program->bss->busy_ns);
+        }
+    }
+    return counts;
+}
+
+void bpf_sampler_wake_after(struct bpf_sampler *sampler, uint64_t samples)
+{
+    for (size_t event = 0; event < MAX_EVENTS; event++) {
+        struct sampler_bpf *program = sampler->programs[event];
+
+        if (program)
+            program->bss->wake_at =
+                read_shared(&program->bss->taken_samples) + samples / sampler->program_count + 1;
+    }
 }

@@ -7,8 +7,9 @@
 
 struct bpf_sampler;
 
-/* Loads a program for each event whose bit is set in `events`. They share one ring. */
-MUST_CHECK struct error *bpf_sampler_new(uint32_t events, size_t cpu_count,
+/* Loads a program for each event whose bit is set in `events`. They share one ring. `is_metered` is
+ * as in perf_set_plan. */
+MUST_CHECK struct error *bpf_sampler_new(uint32_t events, size_t cpu_count, bool is_metered,
                                          struct bpf_sampler **out);
 void bpf_sampler_free(struct bpf_sampler *sampler);
 DEFINE_AUTO(bpf_sampler, bpf_sampler_free);
@@ -25,5 +26,14 @@ typedef bool bpf_sample_handler(void *context, const struct raw_sample *sample,
 /* Hands over what is in the ring. False if the handler ended that early. */
 bool bpf_sampler_drain(struct bpf_sampler *sampler, bpf_sample_handler *handler, void *context);
 
-/* How many samples have found the ring full, in all. */
-uint64_t bpf_sampler_lost(const struct bpf_sampler *sampler);
+/* Since the start, for the events whose bits are set. */
+struct bpf_counts {
+    uint64_t lost;    /* samples that found the ring full */
+    uint64_t taken;   /* these two only when metered */
+    uint64_t busy_ns; /* in the programs */
+};
+
+struct bpf_counts bpf_sampler_counts(const struct bpf_sampler *sampler, uint32_t events);
+
+/* When metered: wakes the reader no later than this many samples from now. */
+void bpf_sampler_wake_after(struct bpf_sampler *sampler, uint64_t samples);

@@ -3,7 +3,6 @@
 #include <sys/utsname.h>
 
 #include "capture/stack_sizer.h"
-#include "process/namer.h"
 
 /* The longest that samples wait in the kernel. It also bounds the error in dating a perf map. */
 #define DRAIN_INTERVAL_NS (100 * NS_PER_MS)
@@ -12,6 +11,9 @@
 /* The catalog starts afresh at either limit, so memory does not depend on a recording's length. */
 #define MAX_CATALOG_BYTES (4 * MIB)
 #define MAX_CATALOG_SAMPLES 131072
+#define FLUSH_INTERVAL_NS (2 * NS_PER_SECOND)
+#define METERED_FLUSH_INTERVAL_NS (5 * NS_PER_SECOND)
+#define IDLE_FLUSH_INTERVAL_NS (10 * NS_PER_SECOND)
 #define BATCH_SIZE 256
 #define MAX_NOTES 16
 
@@ -22,6 +24,7 @@ struct capture {
     struct profile_info notes;
     size_t notes_sent;
     struct utsname machine;
+    struct origin origin;
 
     struct engine engine;
     struct processes *processes;
@@ -34,12 +37,17 @@ struct capture {
     struct error *failure; /* the sink's, on its way out of a callback */
     struct sample batch[BATCH_SIZE];
     size_t batch_count;
-    uint64_t catalog_samples;
+    uint64_t sample_count, catalog_samples;
     uint64_t lost;
 
     int64_t refreshed_ns; /* the rings hold nothing older that we have not seen */
-    int64_t give_way_ns;  /* when a drain that cannot keep up returns anyway */
-    int64_t next_news_ns, next_flush_ns, next_anchor_ns;
+    int64_t reached_ns;   /* all that is older has been handled */
+    int64_t give_way_ns;  /* when the present work must end */
+    unsigned records_since_clock;
+    bool is_behind;
+    int64_t next_news_ns, next_anchor_ns;
+    int64_t flushed_ns;
+    bool has_unflushed_samples;
 };
 
 static void take_note(void *context, const char *line)
@@ -66,7 +74,9 @@ struct error *capture_open(const struct engine_options *options, const struct ta
     uname(&capture->machine);
     TRY(engine_open(&capture->engine, options, target, capture->processes, notifier));
 
-    struct namer_options naming = {capture->machine.nodename, capture->engine.plan.access.kernel};
+    capture->origin.host = capture->machine.nodename;
+    struct namer_options naming = {&capture->origin, capture->engine.plan.access.kernel,
+                                   bpf_symbols_describer(capture->engine.kernel_symbols)};
     capture->namer = namer_new(capture->processes, catalog, naming);
     if (!namer_can_name_kernel(capture->namer))
         notify(&capture->noter, "kernel frames have no names: kernel.kptr_restrict hides them");
@@ -78,8 +88,8 @@ void capture_free(struct capture *capture)
 {
     if (!capture)
         return;
-    engine_close(&capture->engine);
     namer_free(capture->namer);
+    engine_close(&capture->engine);
     processes_free(capture->processes);
     profile_info_free(&capture->notes);
     vector_free(&capture->polls);
@@ -87,12 +97,18 @@ void capture_free(struct capture *capture)
     free(capture);
 }
 
+void capture_set_origin(struct capture *capture, struct origin origin)
+{
+    origin.host = origin.host ?: capture->machine.nodename;
+    capture->origin = origin;
+}
+
 void capture_describe(const struct capture *capture, struct profile_info *info)
 {
     const struct engine *engine = &capture->engine;
 
     info->engine = xstrdup(engine->bpf ? "bpf" : "perf");
-    info->host = xstrdup(capture->machine.nodename);
+    info->host = xstrdup(capture->origin.host);
     info->kernel_release = xstrdup(capture->machine.release);
     info->kernel = engine->plan.access.kernel;
     info->event_count = engine->event_count;
@@ -114,7 +130,7 @@ static struct error *send_anchor(struct capture *capture)
 struct error *capture_start(struct capture *capture, struct sink *sink)
 {
     capture->sink = sink;
-    capture->next_flush_ns = monotonic_now_ns() + CAPTURE_FLUSH_INTERVAL_NS;
+    capture->flushed_ns = capture->reached_ns = monotonic_now_ns();
     TRY(send_anchor(capture));
     if (!capture->engine.plan.starts_on_exec)
         perf_set_switch(capture->engine.perf, SAMPLING_ON);
@@ -131,7 +147,7 @@ static struct error *send_batch(struct capture *capture)
     if (catalog_bytes(capture->catalog) > MAX_CATALOG_BYTES ||
         capture->catalog_samples >= MAX_CATALOG_SAMPLES) {
         capture->catalog_samples = 0;
-        TRY(sink_flush(capture->sink, capture->refreshed_ns));
+        TRY(sink_flush(capture->sink, capture->reached_ns));
         catalog_clear(capture->catalog);
     }
     return NULL;
@@ -140,13 +156,25 @@ static struct error *send_batch(struct capture *capture)
 static struct error *take_sample(struct capture *capture, const struct raw_sample *raw,
                                  struct unwind_result *walk)
 {
+    capture->sample_count++;
+    capture->reached_ns = MAX(capture->reached_ns, raw->time_ns);
+    capture->has_unflushed_samples = true;
     capture->batch[capture->batch_count++] = namer_name(capture->namer, raw, walk);
     return capture->batch_count == BATCH_SIZE ? send_batch(capture) : NULL;
 }
 
-static struct error *take_perf_records(struct capture *capture, int64_t until_ns)
+static bool is_out_of_time(struct capture *capture)
+{
+    if (++capture->records_since_clock % 4 == 0 && monotonic_now_ns() > capture->give_way_ns)
+        capture->is_behind = true;
+    return capture->is_behind;
+}
+
+/* With `must_finish`, it goes on to `until_ns` however long that takes. */
+static struct error *take_perf_records(struct capture *capture, int64_t until_ns, bool must_finish)
 {
     for (const struct perf_record *record;
+         (must_finish || !is_out_of_time(capture)) &&
          (record = perf_set_next(capture->engine.perf, until_ns));) {
         struct unwind_result walk;
 
@@ -190,29 +218,30 @@ static bool take_bpf_sample(void *context, const struct raw_sample *raw, struct 
 
     if (raw->time_ns > capture->refreshed_ns)
         refresh(capture);
-    capture->failure = take_perf_records(capture, raw->time_ns) ?: take_sample(capture, raw, walk);
-    if (!capture->failure && raw->time_ns < capture->give_way_ns)
-        return true;
-    capture->refreshed_ns = raw->time_ns;
-    return false;
+    capture->failure =
+        take_perf_records(capture, raw->time_ns, true) ?: take_sample(capture, raw, walk);
+    return !capture->failure && !is_out_of_time(capture);
 }
 
-static struct error *drain(struct capture *capture)
+static struct error *drain(struct capture *capture, int64_t limit_ns)
 {
     refresh(capture);
-    capture->give_way_ns = capture->refreshed_ns + DRAIN_INTERVAL_NS;
+    capture->give_way_ns = capture->refreshed_ns + limit_ns;
+    capture->is_behind = false;
     if (capture->engine.bpf)
         bpf_sampler_drain(capture->engine.bpf, take_bpf_sample, capture);
     TRY(TAKE(capture->failure));
-    TRY(take_perf_records(capture, capture->refreshed_ns));
+    TRY(take_perf_records(capture, capture->refreshed_ns, false));
+    if (!capture->is_behind)
+        capture->reached_ns = capture->refreshed_ns;
     return send_batch(capture);
 }
 
 static struct error *send_losses(struct capture *capture, bool is_last)
 {
     const struct engine *engine = &capture->engine;
-    uint64_t lost =
-        perf_set_lost(engine->perf, is_last) + (engine->bpf ? bpf_sampler_lost(engine->bpf) : 0);
+    uint64_t lost = perf_set_lost(engine->perf, is_last) +
+                    (engine->bpf ? bpf_sampler_counts(engine->bpf, UINT32_MAX).lost : 0);
     struct mark mark = {MARK_LOSS, .loss = {capture->refreshed_ns, lost - capture->lost}};
 
     capture->lost = lost;
@@ -223,31 +252,44 @@ static struct error *flush(struct capture *capture, bool is_last)
 {
     const __auto_type notes = &capture->notes.notes;
 
-    capture->next_flush_ns = capture->refreshed_ns + CAPTURE_FLUSH_INTERVAL_NS;
-    TRY(processes_tidy(capture->processes, capture->refreshed_ns, is_last, capture->sink));
+    capture->flushed_ns = capture->refreshed_ns;
+    capture->has_unflushed_samples = false;
+    TRY(processes_tidy(capture->processes, capture->reached_ns, is_last, capture->sink));
     for (; capture->notes_sent < notes->count; capture->notes_sent++)
         TRY(sink_mark(capture->sink,
                       &(struct mark){MARK_NOTE, .note = notes->items[capture->notes_sent]}));
     if (capture->refreshed_ns >= capture->next_anchor_ns)
         TRY(send_anchor(capture));
-    return sink_flush(capture->sink, capture->refreshed_ns);
+    return sink_flush(capture->sink, capture->reached_ns);
 }
 
-static void wait_for_work(struct capture *capture, int wake_fd, int64_t deadline_ns)
+static bool is_time_to_flush(const struct capture *capture)
+{
+    int64_t interval_ns = !capture->engine.plan.is_metered ? FLUSH_INTERVAL_NS
+                          : capture->has_unflushed_samples ? METERED_FLUSH_INTERVAL_NS
+                                                           : IDLE_FLUSH_INTERVAL_NS;
+
+    return capture->refreshed_ns - capture->flushed_ns >= interval_ns;
+}
+
+void capture_wait(struct capture *capture, int wake_fd, int64_t deadline_ns)
 {
     struct engine *engine = &capture->engine;
     poll_list *polls = &capture->polls;
     int64_t now_ns = monotonic_now_ns();
     bool with_news = now_ns >= capture->next_news_ns;
 
+    if (capture->is_behind)
+        return;
     polls->count = 0;
     perf_set_add_polls(engine->perf, with_news, polls);
     vector_push(polls, (struct pollfd){wake_fd, POLLIN});
     if (engine->bpf)
         vector_push(polls, (struct pollfd){bpf_sampler_ring_fd(engine->bpf), POLLIN});
 
-    deadline_ns = MIN(deadline_ns, with_news ? now_ns + DRAIN_INTERVAL_NS : capture->next_news_ns);
-    struct timespec timeout = {.tv_nsec = MAX(deadline_ns, now_ns) - now_ns};
+    int64_t wait_ns =
+        MAX(with_news ? deadline_ns : MIN(deadline_ns, capture->next_news_ns), now_ns) - now_ns;
+    struct timespec timeout = {wait_ns / NS_PER_SECOND, wait_ns % NS_PER_SECOND};
     if (ppoll(polls->items, polls->count, &timeout, NULL) > 0 &&
         perf_set_polled(engine->perf, polls->items))
         capture->next_news_ns = monotonic_now_ns() + NEWS_PAUSE_NS;
@@ -264,13 +306,25 @@ static void adapt_stack_size(struct capture *capture)
     capture->has_small_stacks = small;
 }
 
-struct error *capture_step(struct capture *capture, int wake_fd, int64_t deadline_ns)
+struct error *capture_work(struct capture *capture, int64_t limit_ns)
 {
-    wait_for_work(capture, wake_fd, deadline_ns);
-    TRY(drain(capture));
+    TRY(drain(capture, limit_ns));
     TRY(send_losses(capture, false));
     adapt_stack_size(capture);
-    return capture->refreshed_ns >= capture->next_flush_ns ? flush(capture, false) : NULL;
+    return is_time_to_flush(capture) ? flush(capture, false) : NULL;
+}
+
+struct error *capture_step(struct capture *capture, int wake_fd, int64_t deadline_ns)
+{
+    int64_t next_drain_ns = monotonic_now_ns() + DRAIN_INTERVAL_NS;
+
+    capture_wait(capture, wake_fd, MIN(deadline_ns, next_drain_ns));
+    return capture_work(capture, DRAIN_INTERVAL_NS);
+}
+
+bool capture_is_behind(const struct capture *capture)
+{
+    return capture->is_behind;
 }
 
 bool capture_is_deserted(const struct capture *capture)
@@ -281,7 +335,19 @@ bool capture_is_deserted(const struct capture *capture)
 struct error *capture_stop(struct capture *capture)
 {
     perf_set_switch(capture->engine.perf, SAMPLING_OFF);
-    TRY(drain(capture));
+    do
+        TRY(drain(capture, DRAIN_INTERVAL_NS));
+    while (capture->is_behind);
     TRY(send_losses(capture, true));
     return flush(capture, true);
+}
+
+uint64_t capture_sample_count(const struct capture *capture)
+{
+    return capture->sample_count;
+}
+
+struct engine *capture_engine(struct capture *capture)
+{
+    return &capture->engine;
 }

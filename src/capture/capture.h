@@ -2,14 +2,13 @@
  *
  *     capture_open(), capture_start(), capture_step() until it is time to end, capture_stop()
  *
- * It has no thread of its own, so the caller must come back to capture_step() promptly. */
+ * It has no thread of its own, so the caller must come back to capture_step() promptly.
+ * The sink is flushed every 2 seconds, or when metered every 5. */
 #pragma once
 
 #include "capture/engine.h"
+#include "process/namer.h"
 #include "profile/info.h"
-
-/* How often the sink is flushed, and so the most that a killed recorder loses. */
-#define CAPTURE_FLUSH_INTERVAL_NS (2 * NS_PER_SECOND)
 
 struct capture;
 
@@ -19,6 +18,10 @@ MUST_CHECK struct error *capture_open(const struct engine_options *options,
                                       const struct notifier *notifier, struct capture **out);
 void capture_free(struct capture *capture);
 DEFINE_AUTO(capture, capture_free);
+
+/* Before the start: the host's name, unless that is NULL, and labels for every sample. They must
+ * outlive the capture. */
+void capture_set_origin(struct capture *capture, struct origin origin);
 
 /* Fills in the engine, the host, the events and what the profile will lack. */
 void capture_describe(const struct capture *capture, struct profile_info *info);
@@ -30,8 +33,21 @@ MUST_CHECK struct error *capture_start(struct capture *capture, struct sink *sin
  * does the work there is. */
 MUST_CHECK struct error *capture_step(struct capture *capture, int wake_fd, int64_t deadline_ns);
 
+/* The two halves of capture_step(). The work ends after about `limit_ns`, even if more is left. */
+void capture_wait(struct capture *capture, int wake_fd, int64_t deadline_ns);
+MUST_CHECK struct error *capture_work(struct capture *capture, int64_t limit_ns);
+
+/* Whether the latest work ended at its limit. */
+bool capture_is_behind(const struct capture *capture);
+
 /* Whether the target was processes, and they have all exited. */
 bool capture_is_deserted(const struct capture *capture);
 
 /* Stops sampling, hands over what is left, and flushes the sink. */
 MUST_CHECK struct error *capture_stop(struct capture *capture);
+
+/* How many samples it has handled. */
+uint64_t capture_sample_count(const struct capture *capture);
+
+/* For steering a metered capture: see meter.h. */
+struct engine *capture_engine(struct capture *capture);

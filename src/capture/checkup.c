@@ -13,7 +13,7 @@
 static struct error *check_bpf(void)
 {
     AUTO(bpf_sampler) struct bpf_sampler *sampler = NULL;
-    struct error *error = bpf_sampler_new(1, 1, &sampler);
+    struct error *error = bpf_sampler_new(1, 1, false, &sampler);
 
     if (!error)
         return NULL;
@@ -29,7 +29,7 @@ static struct error *check_kernel(const struct perf_access *access)
     if (!access->kernel)
         return error_with_hint(error_new("sampling it needs root"),
                                USE_SUDO ", or: sudo sysctl kernel.perf_event_paranoid=1");
-    kallsyms_load(&symbols);
+    kallsyms_load(&symbols, KALLSYMS_START);
     if (!symbols.entries.count)
         return error_with_hint(error_new("/proc/kallsyms hides its addresses"),
                                geteuid() ? USE_SUDO : "sysctl kernel.kptr_restrict=1");

@@ -71,6 +71,38 @@ bool cpu_event_encode(const char *name, struct perf_event_attr *attr)
     return true;
 }
 
+static bool pmu_has_event(const pfm_pmu_info_t *pmu, const char *name, size_t length)
+{
+    for (int index = pmu->first_event; index != -1; index = pfm_get_event_next(index)) {
+        pfm_event_info_t event = {.size = sizeof(event)};
+
+        if (pfm_get_event_info(index, PFM_OS_NONE, &event) == PFM_SUCCESS &&
+            strncasecmp(event.name, name, length) == 0 && !event.name[length])
+            return true;
+    }
+    return false;
+}
+
+bool event_needs_counters(const char *name)
+{
+    const struct generic_event *generic = generic_event_find(name);
+    struct perf_event_attr attr = {0};
+
+    if (generic)
+        return generic->type != PERF_TYPE_SOFTWARE;
+    if (cpu_event_encode(name, &attr))
+        return attr.type != PERF_TYPE_SOFTWARE && attr.type != PERF_TYPE_TRACEPOINT;
+
+    for (pfm_pmu_t id = PFM_PMU_NONE; id < PFM_PMU_MAX; id++) {
+        pfm_pmu_info_t pmu = {.size = sizeof(pmu)};
+
+        if (pfm_get_pmu_info(id, &pmu) == PFM_SUCCESS && pmu.type == PFM_PMU_TYPE_CORE &&
+            pmu_has_event(&pmu, name, strcspn(name, ".:")))
+            return true;
+    }
+    return false;
+}
+
 static void list_event(int index, event_visitor *visit, void *context)
 {
     pfm_event_info_t event = {.size = sizeof(event)};

@@ -24,6 +24,9 @@ const struct generic_event *generic_event_find(const char *name);
 /* Sets the type and configuration for an event of this CPU, as libpfm4 names it. */
 bool cpu_event_encode(const char *name, struct perf_event_attr *attr);
 
+/* Whether it is a hardware event of this or any other CPU. */
+bool event_needs_counters(const char *name);
+
 typedef void event_visitor(void *context, const char *name, const char *description);
 
 /* Visits each event of this CPU, with each of its unit masks. */

@@ -5,18 +5,30 @@
 #include "base/buffer.h"
 #include "capture/attach.h"
 
+static struct error *add_event(struct engine *engine, const struct event_spec *spec,
+                               struct event_pace pace)
+{
+    struct event *event = &engine->events[engine->event_count];
+
+    TRY(event_resolve(spec, pace, &engine->plan.access, &engine->tracing, event));
+    engine->event_count++;
+    for (const struct event *earlier = engine->events; earlier < event; earlier++)
+        if (strcmp(earlier->name, event->name) == 0)
+            return error_with_hint(error_new("two events are called %s", event->name),
+                                   "give one of them another name with label=NAME");
+    return NULL;
+}
+
 static struct error *resolve_events(struct engine *engine, const struct engine_options *options)
 {
-    for (size_t i = 0; i < options->event_count; i++) {
-        struct event *event = &engine->events[i];
+    struct event_pace pace = {options->frequency, .counts_hits = !options->is_metered};
 
-        TRY(event_resolve(&options->events[i], options->frequency, &engine->plan.access,
-                          &engine->tracing, event));
-        engine->event_count++;
-        for (size_t earlier = 0; earlier < i; earlier++)
-            if (strcmp(engine->events[earlier].name, event->name) == 0)
-                return error_with_hint(error_new("two events are called %s", event->name),
-                                       "give one of them another name with label=NAME");
+    for (size_t i = 0; i < options->event_count; i++) {
+        const struct event_spec *spec = &options->events[i];
+        struct error *error = add_event(engine, spec, pace);
+
+        if (error)
+            return spec->origin ? error_wrap(error, "%s", spec->origin) : error;
     }
     return NULL;
 }
@@ -66,12 +78,13 @@ struct error *engine_open(struct engine *engine, const struct engine_options *op
 {
     AUTO(error) struct error *no_bpf = NULL;
 
+    engine->plan.is_metered = options->is_metered;
     TRY(perf_access_probe(&engine->plan.access));
     TRY(resolve_events(engine, options));
 
     uint32_t bpf_events = options->engine == ENGINE_PERF ? 0 : events_for_bpf(engine);
     if (bpf_events)
-        no_bpf = bpf_sampler_new(bpf_events, perf_cpu_count(), &engine->bpf);
+        no_bpf = bpf_sampler_new(bpf_events, perf_cpu_count(), options->is_metered, &engine->bpf);
     if (engine->bpf) {
         no_bpf = attach_events(engine, bpf_events, target, processes);
         if (no_bpf && no_bpf->code != EMFILE)
@@ -85,6 +98,8 @@ struct error *engine_open(struct engine *engine, const struct engine_options *op
         bpf_sampler_free(TAKE(engine->bpf));
         TRY(attach_events(engine, 0, target, processes));
     }
+    if (engine->bpf)
+        engine->kernel_symbols = bpf_symbols_new();
     say_what_is_lacking(engine, no_bpf, notifier);
     return NULL;
 }
@@ -93,6 +108,7 @@ void engine_close(struct engine *engine)
 {
     perf_set_free(engine->perf);
     bpf_sampler_free(engine->bpf);
+    bpf_symbols_free(engine->kernel_symbols);
     tracing_close(engine->tracing);
     for (size_t i = 0; i < engine->event_count; i++)
         free(engine->events[i].name);

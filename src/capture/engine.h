@@ -3,6 +3,7 @@
 #pragma once
 
 #include "capture/bpf_sampler.h"
+#include "capture/bpf_symbols.h"
 #include "capture/event.h"
 #include "capture/perf_set.h"
 #include "capture/target.h"
@@ -18,14 +19,16 @@ struct engine_options {
     unsigned frequency; /* samples a second on each CPU; at most MAX_FREQUENCY */
     const struct event_spec *events;
     size_t event_count; /* from 1 to MAX_EVENTS */
+    bool is_metered;    /* see meter.h; the target is a cgroup or all CPUs */
 };
 
 /* A zeroed one is closed. */
 struct engine {
     struct event events[MAX_EVENTS];
     size_t event_count;
-    struct tracing *tracing; /* or NULL */
-    struct bpf_sampler *bpf; /* NULL under the perf engine */
+    struct tracing *tracing;            /* or NULL */
+    struct bpf_sampler *bpf;            /* NULL under the perf engine */
+    struct bpf_symbols *kernel_symbols; /* or NULL */
     struct perf_set_plan plan;
     struct perf_set *perf;
 };

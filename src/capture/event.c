@@ -7,6 +7,13 @@
 #include "profile/info.h"
 
 #define CALL_PREFIX "call:"
+#define SEE_THE_LIST "'perch events' lists those there are"
+
+static struct error *no_counters(void)
+{
+    return error_with_hint(error_new("this machine has no hardware counters"),
+                           "most virtual machines hide them; the event 'cpu' needs none");
+}
 
 static struct error *need_tracing(struct tracing **tracing)
 {
@@ -53,11 +60,11 @@ static struct error *look_up(const char *name, struct tracing **tracing,
     }
     if (cpu_event_encode(name, attr))
         return NULL;
-    if (no_tracing)
-        return TAKE(no_tracing);
-    return error_with_hint(
-        error_new("unknown event"), "'perch events' lists those there are%s",
-        perf_has_hardware_counters() ? "" : "; this machine has no hardware counters");
+    if (event_needs_counters(name))
+        return perf_has_hardware_counters()
+                   ? error_with_hint(error_new("this CPU does not have it"), SEE_THE_LIST)
+                   : no_counters();
+    return TAKE(no_tracing) ?: error_with_hint(error_new("unknown event"), SEE_THE_LIST);
 }
 
 static bool counts_time(const struct perf_event_attr *attr)
@@ -66,27 +73,37 @@ static bool counts_time(const struct perf_event_attr *attr)
            (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
 }
 
-static struct error *set_rate(const struct event_spec *spec, unsigned frequency,
-                              struct perf_event_attr *attr)
+uint64_t event_rate(const struct event *event, double frequency)
+{
+    double own = frequency / event->ratio;
+
+    return event->attr.freq ? MAX((uint64_t)own, (uint64_t)1) : (uint64_t)(NS_PER_SECOND / own);
+}
+
+static struct error *set_rate(const struct event_spec *spec, struct event_pace pace,
+                              struct event *event)
 {
     const uint64_t min_period_ns = NS_PER_SECOND / MAX_FREQUENCY;
+    struct perf_event_attr *attr = &event->attr;
 
-    if (spec->sample_rate) {
-        if (counts_time(attr) && spec->sample_rate < min_period_ns)
-            return error_with_hint(
-                error_new("that is more than %d samples a second", MAX_FREQUENCY),
-                "its sample_rate is in nanoseconds, and at least %d", (int)min_period_ns);
-        attr->sample_period = spec->sample_rate;
-    } else if (counts_time(attr)) {
-        attr->sample_period = NS_PER_SECOND * spec->sample_ratio / frequency;
-    } else if (attr->type == PERF_TYPE_TRACEPOINT) {
-        attr->sample_period = spec->sample_ratio;
-    } else {
+    if (spec->sample_rate && counts_time(attr) && spec->sample_rate < min_period_ns)
+        return error_with_hint(error_new("that is more than %d samples a second", MAX_FREQUENCY),
+                               "its sample_rate is in nanoseconds, and at least %d",
+                               (int)min_period_ns);
+    if (spec->sample_rate || (attr->type == PERF_TYPE_TRACEPOINT && pace.counts_hits)) {
+        attr->sample_period = spec->sample_rate ?: spec->sample_ratio;
+        return NULL;
+    }
+
+    event->ratio = spec->sample_ratio;
+    attr->freq = !counts_time(attr);
+    attr->sample_period = event_rate(event, pace.frequency);
+    if (attr->freq) {
         /* The kernel lowers this limit by itself when its interrupts run long. */
-        uint64_t limit = file_read_number("/proc/sys/kernel/perf_event_max_sample_rate", frequency);
+        uint64_t limit =
+            file_read_number("/proc/sys/kernel/perf_event_max_sample_rate", MAX_FREQUENCY);
 
-        attr->freq = 1;
-        attr->sample_freq = MAX(MIN(frequency / spec->sample_ratio, limit), (uint64_t)1);
+        attr->sample_freq = MIN(attr->sample_freq, limit);
     }
     return NULL;
 }
@@ -108,34 +125,29 @@ static struct error *check_opens(const struct event_spec *spec, struct perf_even
     if (code == EACCES || code == EPERM)
         return error_with_hint(error_from_errno("cannot open it"), "run as root");
     if (is_hardware && !perf_has_hardware_counters())
-        return error_with_hint(error_new("this machine has no hardware counters"),
-                               "most virtual machines hide them; the event 'cpu' needs none");
+        return no_counters();
     errno = code;
     return error_with_hint(error_from_errno("the kernel cannot sample it"),
-                           attr->precise_ip ? "try it without 'precise'"
-                                            : "'perch events' lists those there are");
+                           attr->precise_ip ? "try it without 'precise'" : SEE_THE_LIST);
 }
 
-struct error *event_resolve(const struct event_spec *spec, unsigned frequency,
+struct error *event_resolve(const struct event_spec *spec, struct event_pace pace,
                             const struct perf_access *access, struct tracing **tracing,
                             struct event *out)
 {
-    struct perf_event_attr attr = {.exclude_kernel = !access->kernel};
-    struct error *error = look_up(spec->name, tracing, &attr)
-                              ?: set_rate(spec, frequency, &attr) ?: check_opens(spec, &attr);
+    struct perf_event_attr *attr = &out->attr;
+
+    *out = (struct event){.attr.exclude_kernel = !access->kernel};
+    struct error *error =
+        look_up(spec->name, tracing, attr) ?: set_rate(spec, pace, out) ?: check_opens(spec, attr);
     if (error)
         return error_wrap(error, "event %s", spec->name);
 
     /* An idle CPU is not using time. A counter stops by itself, and some refuse the flag. */
-    attr.exclude_idle = counts_time(&attr);
+    attr->exclude_idle = counts_time(attr);
 
     const struct generic_event *generic = generic_event_find(spec->name);
-    *out = (struct event){
-        .name = xstrdup(spec->label
-                            ?: generic ? generic->name
-                                       : spec->name),
-        .unit = counts_time(&attr) ? UNIT_NANOSECONDS : UNIT_COUNT,
-        .attr = attr,
-    };
+    out->name = xstrdup(spec->label ?: generic ? generic->name : spec->name);
+    out->unit = counts_time(attr) ? UNIT_NANOSECONDS : UNIT_COUNT;
     return NULL;
 }

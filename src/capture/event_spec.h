@@ -9,6 +9,7 @@ struct event_spec {
     uint64_t sample_rate;  /* one sample for this many events; 0 to go by the frequency */
     uint64_t sample_ratio; /* divides the frequency; at least 1 */
     bool precise;
+    const char *origin; /* for errors, as in "FILE:LINE"; not owned, and may be NULL */
 };
 
 /* Checks the form only. Options may be in any letter case, with spaces around them. On failure

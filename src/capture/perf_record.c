@@ -82,6 +82,8 @@ static void read_sample(struct cursor *in, uint64_t sample_type, struct perf_rec
     sample->time_ns = (int64_t)cursor_u64(in);
     if (sample_type & PERF_SAMPLE_PERIOD)
         sample->weight = cursor_u64(in);
+    if (sample_type & PERF_SAMPLE_READ)
+        sample->weight = cursor_u64(in);
     read_call_chain(in, sample);
     read_user_state(in, sample, &out->stack);
     if (sample_type & PERF_SAMPLE_CGROUP)

@@ -8,7 +8,8 @@
 
 /* Every event asks for these, which puts the id and the time at fixed places in every record. */
 #define PERF_RECORD_FIELDS (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
-/* A sampled event adds these, and perhaps PERF_SAMPLE_PERIOD and PERF_SAMPLE_CGROUP. */
+/* A sampled event adds these, and perhaps PERF_SAMPLE_PERIOD, _CGROUP, and _READ of the bare count.
+ */
 #define PERF_STACK_FIELDS (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
 /* The general registers and the program counter. */
 #define PERF_REGISTER_MASK 0xff01ff
@@ -25,7 +26,8 @@ struct perf_record {
     } kind;
     union {
         struct {
-            struct raw_sample sample; /* without its event, and with no weight unless it has one */
+            struct raw_sample
+                sample; /* without its event; its weight is the count or period, if any */
             struct stack_piece stack;
         };
         struct process_event process;

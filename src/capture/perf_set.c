@@ -21,6 +21,7 @@ struct stream {
     uint8_t event;
     bool has_twin; /* with the other stack size */
     bool is_small;
+    uint64_t samples; /* that have been read */
     VECTOR(int) fds;
 };
 
@@ -38,6 +39,7 @@ struct perf_set {
     struct stream streams[2 * MAX_EVENTS + 1];
     size_t stream_count;
     struct map stream_of_id;
+    struct map counter_of_id; /* as of its last sample, when metered */
     struct channel *channels; /* each CPU's news, and then each CPU's samples */
     struct channel *reading;  /* whose oldest record was last handed out */
     int64_t earliest_ns;      /* no record is older */
@@ -93,6 +95,8 @@ static void add_sample_streams(struct perf_set *set, uint8_t event)
     struct stream *stream = add_stream(set, plan->events[event].attr);
     struct perf_event_attr *attr = &stream->attr;
 
+    /* Idle time is in the counter, so the samples that it belongs to must be seen to be dropped. */
+    attr->exclude_idle &= !plan->is_metered;
     stream->event = event;
     stream->bpf_program_fd = plan->events[event].bpf_program_fd;
     if (stream->bpf_program_fd >= 0) {
@@ -107,10 +111,11 @@ static void add_sample_streams(struct perf_set *set, uint8_t event)
     /* Asked for the period, a software event with a fixed one would sample every occurrence. */
     attr->sample_type |= PERF_STACK_FIELDS | (attr->freq ? PERF_SAMPLE_PERIOD : 0) |
                          (plan->access.cgroup_ids ? PERF_SAMPLE_CGROUP : 0);
+    attr->sample_type |= plan->is_metered ? PERF_SAMPLE_READ : 0;
     attr->exclude_callchain_kernel = attr->exclude_kernel;
     attr->sample_regs_user = PERF_REGISTER_MASK;
     attr->sample_stack_user = MIN((size_t)LARGE_STACK_BYTES, plan->sample_ring_size / 4);
-    attr->read_format = plan->access.counts_lost ? PERF_FORMAT_LOST : 0;
+    attr->read_format = plan->access.counts_lost && !plan->is_metered ? PERF_FORMAT_LOST : 0;
     attr->wakeup_watermark = plan->sample_ring_size / 8;
 
     /* To switch an event that counts every occurrence would miss some, or count them twice. */
@@ -147,7 +152,7 @@ struct perf_set *perf_set_new(const struct perf_set_plan *plan)
         .mmap = 1,
         .mmap2 = 1,
         .cgroup = plan->access.cgroup_ids,
-        .wakeup_watermark = 1,
+        .wakeup_watermark = plan->is_metered ? plan->news_ring_size / 4 : 1,
     };
     add_stream(set, news)->attr.disabled = plan->starts_on_exec;
     return set;
@@ -169,6 +174,7 @@ void perf_set_free(struct perf_set *set)
     free(set->channels);
     vector_free(&set->cpus);
     map_free(&set->stream_of_id);
+    map_free(&set->counter_of_id);
     buffer_free(&set->scratch);
     free(set);
 }
@@ -258,6 +264,14 @@ void perf_set_switch(struct perf_set *set, enum perf_sampling sampling)
     }
 }
 
+void perf_set_change_rate(struct perf_set *set, size_t event, uint64_t period_or_frequency)
+{
+    for (const struct stream *stream = set->streams; stream->output != TO_NEWS_RING; stream++)
+        if (stream->event == event)
+            vector_for_each (fd, &stream->fds)
+                ioctl(*fd, PERF_EVENT_IOC_PERIOD, &period_or_frequency);
+}
+
 void perf_set_add_polls(const struct perf_set *set, bool with_news, poll_list *polls)
 {
     for (size_t i = 0; i < 2 * set->cpus.count; i++) {
@@ -332,27 +346,53 @@ static struct channel *oldest_channel(struct perf_set *set, int64_t until_ns)
     return oldest->next_ns <= until_ns ? oldest : NULL;
 }
 
+/* False for a sample that is of no interest. */
+static bool weigh_sample(struct perf_set *set, struct stream *stream, uint64_t id,
+                         struct raw_sample *sample)
+{
+    sample->event = stream->event;
+    if (set->plan.is_metered) {
+        struct map_entry *before = map_insert(&set->counter_of_id, id);
+        uint64_t counter = sample->weight;
+
+        sample->weight -= before->number;
+        before->number = counter;
+        if (!sample->tid && sample->user_mode == USER_NONE)
+            return false; /* the CPU was idle */
+    } else if (!stream->attr.freq) {
+        sample->weight = stream->attr.sample_period;
+    }
+    stream->samples++;
+    return true;
+}
+
 const struct perf_record *perf_set_next(struct perf_set *set, int64_t until_ns)
 {
     struct perf_record *record = &set->record;
 
     for (finish_reading(set); (set->reading = oldest_channel(set, until_ns)); finish_reading(set)) {
         struct bytes bytes = perf_ring_peek(&set->reading->ring, &set->scratch);
-        const struct stream *stream = map_get(&set->stream_of_id, perf_record_sample_id(bytes));
+        uint64_t id = perf_record_sample_id(bytes);
+        struct stream *stream = map_get(&set->stream_of_id, id);
 
         perf_record_decode(bytes, stream ? stream->attr.sample_type : 0, record);
-        if (record->kind == RECORD_LOST && set->reading >= set->channels + set->cpus.count) {
+        if (record->kind == RECORD_LOST && set->reading >= set->channels + set->cpus.count)
             set->lost += record->lost;
-        } else if (record->kind != RECORD_SAMPLE) {
+        else if (record->kind != RECORD_SAMPLE ||
+                 (stream && weigh_sample(set, stream, id, &record->sample)))
             return record;
-        } else if (stream) {
-            record->sample.event = stream->event;
-            if (!stream->attr.freq)
-                record->sample.weight = stream->attr.sample_period;
-            return record;
-        }
     }
     return NULL;
+}
+
+uint64_t perf_set_sample_count(const struct perf_set *set, uint32_t events)
+{
+    uint64_t count = 0;
+
+    for (size_t i = 0; i < set->stream_count; i++)
+        if (events & 1U << set->streams[i].event)
+            count += set->streams[i].samples;
+    return count;
 }
 
 uint64_t perf_set_lost(const struct perf_set *set, bool exactly)

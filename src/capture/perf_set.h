@@ -26,6 +26,9 @@ struct perf_set_plan {
     size_t sample_ring_size; /* both are powers of two */
     size_t news_ring_size;
     bool starts_on_exec;
+    /* For a capture that stays on, of a cgroup or all CPUs. Periods will change, so a sample weighs
+     * what its counter has gained since the last. And news waits, rather than waking the reader. */
+    bool is_metered;
     /* An event's stack size is fixed when it is opened, and its copies in child processes cannot be
      * replaced. So that the size can change, this opens each event twice. */
     bool has_small_stacks;
@@ -54,6 +57,9 @@ enum perf_sampling {
 
 void perf_set_switch(struct perf_set *set, enum perf_sampling sampling);
 
+/* Sets an event's period, or its frequency if it goes by one. */
+void perf_set_change_rate(struct perf_set *set, size_t event, uint64_t period_or_frequency);
+
 typedef VECTOR(struct pollfd) poll_list;
 
 /* Appends a descriptor for each ring. After poll(), perf_set_polled() wants the same entries back;
@@ -70,6 +76,9 @@ void perf_set_refresh(struct perf_set *set);
 /* The oldest of those up to `until_ns`, or NULL. It lasts until the next call. A sample has its
  * event and weight; a RECORD_LOST is always one of news, for lost samples are only counted. */
 const struct perf_record *perf_set_next(struct perf_set *set, int64_t until_ns);
+
+/* How many samples that has given, of the events whose bits are set. */
+uint64_t perf_set_sample_count(const struct perf_set *set, uint32_t events);
 
 /* How many samples have been lost in all. The rings tell of a loss only when they next have room
  * and something to say, so at the end, `exactly` asks the events themselves. */

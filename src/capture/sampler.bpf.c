@@ -64,7 +64,13 @@ const volatile __u16 event_index;
 const volatile __u32 pid_namespace; /* the reader's, or 0 for the initial one */
 const volatile __u32 wakeup_shift;  /* the reader is woken once for each 2^shift bytes */
 
+const volatile bool is_metered; /* the period will change, and the cost is being counted */
+
 __u64 lost_samples;
+/* Only when metered. */
+__u64 taken_samples;
+__u64 busy_ns;
+__u64 wake_at; /* the reader is woken when this many have been taken */
 
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -84,6 +90,8 @@ struct scratch {
     __u64 piece_offset; /* of the last piece's wire_piece */
     __u64 piece_end;    /* the address that would continue that piece */
     __u64 budget;       /* stack bytes that may still be copied */
+    __u64 counter;      /* the event's count on this CPU, as of the last sample */
+    bool must_wake;
     bool failed;
     union {
         struct {
@@ -131,10 +139,11 @@ static __always_inline void send_record(struct scratch *out)
     __u64 size = at_most(out->size, sizeof(out->bytes));
     __u64 waiting = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
     /* A wake-up costs half as much as the sample. The ring puts 8 bytes before each record. */
-    bool wake = waiting >> wakeup_shift != (waiting + 8 + size) >> wakeup_shift;
+    bool wake = out->must_wake || waiting >> wakeup_shift != (waiting + 8 + size) >> wakeup_shift;
 
     if (bpf_ringbuf_output(&ring, out->bytes, size, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
         out->failed = true;
+    out->must_wake = false;
     out->header.flags = 0;
     out->size = sizeof(out->header);
     out->piece_end = 0;
@@ -342,21 +351,14 @@ static __always_inline void copy_registers(struct wire_sample *sample, const str
     to[16] = from->rip;
 }
 
-SEC("perf_event")
-int take_sample(struct bpf_perf_event_data *context)
+static __always_inline void write_sample(struct bpf_perf_event_data *context,
+                                         struct task_struct *task, struct scratch *out)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
-    struct scratch *out = get_scratch();
-    if (!out)
-        return 0;
-
     struct wire_sample *sample = &out->sample;
     out->header = (struct wire_header){WIRE_VERSION, WIRE_FIRST, bpf_get_smp_processor_id()};
     out->piece_end = 0;
     out->budget = WIRE_MAX_STACK_BYTES + RED_ZONE;
     out->failed = false;
-    sample->time_ns = bpf_ktime_get_ns();
-    sample->period = context->sample_period;
     sample->cgroup_id = bpf_get_current_cgroup_id();
     sample->pid = pid_namespace ? id_in_namespace(task->group_leader) : task->tgid;
     sample->tid = pid_namespace ? id_in_namespace(task) : task->pid;
@@ -387,5 +389,31 @@ int take_sample(struct bpf_perf_event_data *context)
         send_record(out);
     if (out->failed)
         __sync_fetch_and_add(&lost_samples, 1);
+}
+
+SEC("perf_event")
+int take_sample(struct bpf_perf_event_data *context)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct scratch *out = get_scratch();
+    struct bpf_perf_event_value now;
+    if (!out)
+        return 0;
+
+    __u64 start_ns = out->sample.time_ns = bpf_ktime_get_ns();
+    out->sample.weight = context->sample_period;
+    /* A change of period throws away the progress toward the next sample. The counter keeps it. */
+    if (is_metered && !bpf_perf_prog_read_value(context, &now, sizeof(now))) {
+        out->sample.weight = now.counter - out->counter;
+        out->counter = now.counter;
+    }
+    if (is_metered && !task->pid)
+        return 0; /* idle */
+
+    if (is_metered)
+        out->must_wake = __sync_fetch_and_add(&taken_samples, 1) + 1 == wake_at;
+    write_sample(context, task, out);
+    if (is_metered)
+        __sync_fetch_and_add(&busy_ns, bpf_ktime_get_ns() - start_ns);
     return 0;
 }

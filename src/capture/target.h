@@ -13,3 +13,7 @@ struct target {
     id_list pids;
     const char *cgroup; /* as cgroup_find_directory() takes it */
 };
+
+/* What a profile calls it, which the caller frees. `command` ends with NULL, and is only for
+ * TARGET_COMMAND. */
+char *target_describe(const struct target *target, char *const *command);

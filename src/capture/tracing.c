@@ -10,12 +10,12 @@
 #include <tracefs.h>
 
 #include "base/file.h"
-#include "base/vector.h"
+#include "clock/anchor.h"
 
 struct tracing {
     char *directory;
     int mount_fd;
-    char *group; /* of our probes: "perch_NAMESPACE_PID" */
+    char *group; /* of our probes: "perch_NAMESPACE_PID_TIME" */
     unsigned probe_count;
 };
 
@@ -139,11 +139,11 @@ static void choose_group(struct tracing *tracing)
             continue;
 
         pid_t owner = strtol(*system + strlen(prefix), NULL, 10);
-        if (owner == getpid() || (owner > 0 && kill(owner, 0) < 0 && errno == ESRCH))
+        if (owner > 0 && kill(owner, 0) < 0 && errno == ESRCH)
             remove_group(tracing, *system);
     }
     tracefs_list_free(systems);
-    tracing->group = xasprintf("%s%d", prefix, getpid());
+    tracing->group = xasprintf("%s%d_%llx", prefix, getpid(), (long long)monotonic_now_ns());
 }
 
 struct error *tracing_add_probe(struct tracing *tracing, int file_fd, uint64_t file_offset,

@@ -2,6 +2,7 @@ perch_module(cli
   SOURCES annotate.c console.c doctor.c events.c export.c filter_flags.c flags.c info.c
           interrupt.c no_match.c output_file.c reading.c record.c record_flags.c report.c
           diff.c grouping_flag.c
+          sampler_process.c
   USES capture export store terminal)
 
 add_executable(perch main.c)

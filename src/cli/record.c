@@ -1,6 +1,5 @@
 /* perch record */
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 
@@ -11,6 +10,7 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/record_flags.h"
+#include "cli/sampler_process.h"
 #include "store/recording.h"
 #include "terminal/human.h"
 
@@ -56,33 +56,14 @@ static struct error *apply_flag(void *context, int id, const char *value)
     return options->duration_ns > 0 ? NULL : error_new("it must be more than zero");
 }
 
-/* The command has been forked by now, so it inherits none of this. */
-static struct error *prepare_process(struct recorder *recorder)
+static struct error *catch_signals(struct recorder *recorder)
 {
-    static const int wanted[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD};
-    struct rlimit files;
-    sigset_t signals;
+    struct sigaction hangup;
 
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
-
-    signal(SIGCHLD, SIG_DFL);
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-    sigemptyset(&signals);
-    for (size_t i = 0; i < ARRAY_SIZE(wanted); i++) {
-        struct sigaction inherited;
-
-        /* A blocked signal arrives even if it is ignored, and nohup means this one not to. */
-        sigaction(wanted[i], NULL, &inherited);
-        if (wanted[i] != SIGHUP || inherited.sa_handler != SIG_IGN)
-            sigaddset(&signals, wanted[i]);
-    }
-    sigprocmask(SIG_BLOCK, &signals, NULL);
-    recorder->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-    return recorder->signal_fd < 0 ? error_from_errno("cannot wait for signals") : NULL;
+    sigaction(SIGHUP, NULL, &hangup);
+    bool is_under_nohup = hangup.sa_handler == SIG_IGN;
+    const int signals[] = {SIGINT, SIGTERM, SIGQUIT, SIGCHLD, is_under_nohup ? 0 : SIGHUP, 0};
+    return prepare_sampler_process(signals, &recorder->signal_fd);
 }
 
 /* With a command, a signal is the command's to act on, and the recording ends when the command
@@ -153,10 +134,10 @@ static struct error *record(struct recorder *recorder, const struct record_optio
     AUTO(recording_writer) struct recording_writer *writer = NULL;
     SCOPED(profile_info_free) struct profile_info info = {0};
 
-    TRY(prepare_process(recorder));
+    TRY(catch_signals(recorder));
     TRY(capture_open(&sampling->engine, &sampling->target, catalog, &recorder->notifier, &capture));
     capture_describe(capture, &info);
-    info.target = sampling_flags_describe(sampling, command);
+    info.target = target_describe(&sampling->target, command);
     TRY(recording_create(options->output, &info, catalog, &recorder->notifier, &writer));
 
     struct error *error = capture_start(capture, recording_sink(writer));

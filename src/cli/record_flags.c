@@ -1,6 +1,5 @@
 #include "cli/record_flags.h"
 
-#include "base/buffer.h"
 #include "base/parse.h"
 
 #define MAX_PID 4194304
@@ -57,28 +56,37 @@ static struct error *apply_target_flag(void *options, int id, const char *value)
     return id == 'p' ? add_pids(&target->pids, value) : NULL;
 }
 
-static struct error *apply_event_flag(void *options, int id, const char *value)
+struct error *parse_frequency(const char *text, unsigned *out)
+{
+    uint64_t frequency;
+
+    TRY(parse_number(text, 1, MAX_FREQUENCY, &frequency));
+    *out = frequency;
+    return NULL;
+}
+
+struct error *parse_engine(const char *text, enum engine_choice *out)
 {
     static const char *const engines[] = {
         [ENGINE_AUTO] = "auto", [ENGINE_BPF] = "bpf", [ENGINE_PERF] = "perf", NULL};
-    struct sampling_flags *flags = options;
-    uint64_t frequency;
     int engine;
 
-    switch (id) {
-    case 'F':
-        TRY(parse_number(value, 1, MAX_FREQUENCY, &frequency));
-        flags->engine.frequency = frequency;
-        return NULL;
-    case 'e':
-        if (flags->engine.event_count == MAX_EVENTS)
-            return error_new("at most %d events can be sampled at once", MAX_EVENTS);
-        return event_spec_parse(value, &flags->events[flags->engine.event_count++]);
-    default:
-        TRY(flag_choice(value, engines, &engine));
-        flags->engine.engine = engine;
-        return NULL;
-    }
+    TRY(flag_choice(text, engines, &engine));
+    *out = engine;
+    return NULL;
+}
+
+static struct error *apply_event_flag(void *options, int id, const char *value)
+{
+    struct sampling_flags *flags = options;
+
+    if (id == 'F')
+        return parse_frequency(value, &flags->engine.frequency);
+    if (id == FLAG_ENGINE)
+        return parse_engine(value, &flags->engine.engine);
+    if (flags->engine.event_count == MAX_EVENTS)
+        return error_new("at most %d events can be sampled at once", MAX_EVENTS);
+    return event_spec_parse(value, &flags->events[flags->engine.event_count++]);
 }
 
 struct flag_group target_flag_group(struct sampling_flags *flags)
@@ -106,36 +114,6 @@ struct error *sampling_flags_finish(struct sampling_flags *flags, bool has_comma
     flags->engine.events = flags->events;
     flags->engine.frequency = flags->engine.frequency ?: DEFAULT_FREQUENCY;
     return NULL;
-}
-
-char *sampling_flags_describe(const struct sampling_flags *flags, char *const *command)
-{
-    const struct target *target = &flags->target;
-    SCOPED(buffer_free) struct buffer text = {0};
-
-    switch (target->kind) {
-    case TARGET_COMMAND:
-        for (char *const *word = command; *word; word++)
-            buffer_printf(&text, "%s%s", word == command ? "" : " ", *word);
-        break;
-    case TARGET_PIDS:
-        buffer_printf(&text, "pid");
-        vector_for_each (pid, &target->pids) {
-            char comm[COMM_SIZE];
-
-            buffer_printf(&text, "%s %u", pid == target->pids.items ? "" : ",", *pid);
-            if (procfs_comm(*pid, comm))
-                buffer_printf(&text, " (%s)", comm);
-        }
-        break;
-    case TARGET_CGROUP:
-        buffer_printf(&text, "cgroup %s", target->cgroup);
-        break;
-    case TARGET_ALL:
-        buffer_printf(&text, "all CPUs");
-        break;
-    }
-    return xstrndup(buffer_text(&text), 4 * KIB);
 }
 
 void sampling_flags_free(struct sampling_flags *flags)

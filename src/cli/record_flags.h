@@ -18,7 +18,8 @@ struct flag_group event_flag_group(struct sampling_flags *flags);
 /* Fills in the defaults, and checks that there is exactly one target. An error is wrong usage. */
 MUST_CHECK struct error *sampling_flags_finish(struct sampling_flags *flags, bool has_command);
 
-/* What the profile calls the target, which the caller frees. `command` ends with NULL. */
-char *sampling_flags_describe(const struct sampling_flags *flags, char *const *command);
-
 void sampling_flags_free(struct sampling_flags *flags);
+
+/* The values of -F and --engine. */
+MUST_CHECK struct error *parse_frequency(const char *text, unsigned *out);
+MUST_CHECK struct error *parse_engine(const char *text, enum engine_choice *out);

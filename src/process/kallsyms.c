@@ -55,14 +55,12 @@ static void add_line(struct kallsyms *table, struct cursor line)
     uint8_t type = spaced_type.data[1];
     bool is_code = (type | 0x20) == 't' || (type | 0x20) == 'w';
     struct kallsyms_entry entry = {address, .module = read_module(table, line), .rank = UINT16_MAX};
-    vector_extend_to(&table->bases, entry.module + 1);
-    uint64_t *base = &table->bases.items[entry.module];
 
     if (!entry.module && (equals(name, "_etext") || equals(name, "_einittext"))) {
         table->text_end = table->text_end ?: address;
     } else if (is_code) {
-        if (!*base || address < *base)
-            *base = address;
+        if (!entry.module && !table->text_start)
+            table->text_start = address;
         /* Linker marks such as __sched_text_start share an address with a function. */
         entry.rank = (memmem(name.data, name.size, "text", 4) ? 4 : 0) +
                      (name.data[0] == '_' ? 2 : 0) + (type == 'T' ? 0 : 1);
@@ -119,7 +117,7 @@ void kallsyms_sort(struct kallsyms *table)
     table->entries.count = kept;
 }
 
-void kallsyms_load(struct kallsyms *table)
+void kallsyms_load(struct kallsyms *table, enum kallsyms_extent extent)
 {
     AUTO_CLOSE int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
     SCOPED(buffer_free) struct buffer text = {0};
@@ -130,6 +128,8 @@ void kallsyms_load(struct kallsyms *table)
         size_t done = kallsyms_add_lines(table, buffer_bytes(&text));
         text.size -= done;
         memmove(text.data, text.data + done, text.size);
+        if (extent == KALLSYMS_START && table->text_start)
+            break;
     }
     kallsyms_sort(table);
 }
@@ -139,13 +139,12 @@ void kallsyms_free(struct kallsyms *table)
     vector_free(&table->entries);
     buffer_free(&table->names);
     string_table_free(&table->module_names);
-    vector_free(&table->bases);
-    table->text_end = 0;
+    table->text_start = table->text_end = 0;
 }
 
 bool kallsyms_is_core(const struct kallsyms *table, uint64_t address)
 {
-    return table->bases.count && address >= table->bases.items[0] && address < table->text_end;
+    return address >= table->text_start && address < table->text_end;
 }
 
 bool kallsyms_find(const struct kallsyms *table, uint64_t address, struct kernel_symbol *out)
@@ -165,7 +164,6 @@ bool kallsyms_find(const struct kallsyms *table, uint64_t address, struct kernel
     *out = (struct kernel_symbol){
         .name = (const char *)table->names.data + entry->name,
         .module = table->module_names.strings.items[entry->module],
-        .base = table->bases.items[entry->module],
     };
     return true;
 }

@@ -16,8 +16,7 @@ struct kallsyms {
     VECTOR(struct kallsyms_entry) entries;
     struct buffer names;
     struct string_table module_names;
-    VECTOR(uint64_t) bases; /* by module */
-    uint64_t text_end;
+    uint64_t text_start, text_end; /* of the kernel itself */
 };
 
 /* Takes the next stretch of /proc/kallsyms, and returns how much of it was whole lines. */
@@ -25,8 +24,13 @@ size_t kallsyms_add_lines(struct kallsyms *table, struct bytes text);
 /* Call it once, after the last line. */
 void kallsyms_sort(struct kallsyms *table);
 
+enum kallsyms_extent {
+    KALLSYMS_ALL,
+    KALLSYMS_START, /* enough for `text_start` */
+};
+
 /* Does both for /proc/kallsyms. The table stays empty if that is hidden or unreadable. */
-void kallsyms_load(struct kallsyms *table);
+void kallsyms_load(struct kallsyms *table, enum kallsyms_extent extent);
 void kallsyms_free(struct kallsyms *table);
 
 /* Whether an address is in the kernel's own text, which never changes. */
@@ -35,7 +39,6 @@ bool kallsyms_is_core(const struct kallsyms *table, uint64_t address);
 struct kernel_symbol {
     const char *name;
     const char *module; /* "" for the kernel itself */
-    uint64_t base;      /* of the module, or of the kernel's text */
 };
 
 bool kallsyms_find(const struct kallsyms *table, uint64_t address, struct kernel_symbol *out);

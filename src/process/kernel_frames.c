@@ -16,11 +16,13 @@
 #define IS_INTERRUPT_ENTRY ((uint64_t)1 << 33)
 
 struct kernel_frames {
-    struct kallsyms symbols;
+    struct kernel_describer describer;
+    struct kallsyms symbols; /* with a describer, only the first few */
+    struct buffer description;
     uint64_t module_list_hash;
     int64_t modules_checked_ns;
     struct map known;   /* by address, shifted over a bit for FRAME_RETURN */
-    struct map objects; /* by base address */
+    struct map objects; /* by the hash of their name */
     struct buffer name;
 };
 
@@ -42,18 +44,21 @@ static uint64_t hash_module_list(void)
     return hash;
 }
 
-struct kernel_frames *kernel_frames_new(void)
+struct kernel_frames *kernel_frames_new(struct kernel_describer describer)
 {
     struct kernel_frames *kernel = NEW(struct kernel_frames);
 
     kernel->module_list_hash = hash_module_list();
-    kallsyms_load(&kernel->symbols);
+    kernel->describer = describer;
+    kallsyms_load(&kernel->symbols, describer.describe ? KALLSYMS_START : KALLSYMS_ALL);
     return kernel;
 }
 
 void kernel_frames_forget_ids(struct kernel_frames *kernel)
 {
     map_free(&kernel->known);
+    map_for_each (object, &kernel->objects)
+        free(object->pointer);
     map_free(&kernel->objects);
 }
 
@@ -63,13 +68,14 @@ void kernel_frames_free(struct kernel_frames *kernel)
         return;
     kernel_frames_forget_ids(kernel);
     kallsyms_free(&kernel->symbols);
+    buffer_free(&kernel->description);
     buffer_free(&kernel->name);
     free(kernel);
 }
 
 bool kernel_frames_have_names(const struct kernel_frames *kernel)
 {
-    return kernel->symbols.entries.count > 0;
+    return kernel->describer.describe || kernel->symbols.entries.count > 0;
 }
 
 static void reload_if_modules_changed(struct kernel_frames *kernel)
@@ -84,8 +90,37 @@ static void reload_if_modules_changed(struct kernel_frames *kernel)
         return;
     kernel->module_list_hash = hash;
     kernel_frames_forget_ids(kernel);
-    kallsyms_free(&kernel->symbols);
-    kallsyms_load(&kernel->symbols);
+    if (!kernel->describer.describe) {
+        kallsyms_free(&kernel->symbols);
+        kallsyms_load(&kernel->symbols, KALLSYMS_ALL);
+    }
+}
+
+/* Where a module's code starts, or 0 if that is hidden or it is no module, as "bpf" is not. */
+static uint64_t find_module_base(const char *module)
+{
+    AUTO_FREE char *path = xasprintf("/sys/module/%s/sections/.text", module);
+    SCOPED(buffer_free) struct buffer text = {0};
+
+    error_free(file_read(path, KIB, &text));
+    return strtoull(buffer_text(&text), NULL, 16);
+}
+
+static bool find_symbol(struct kernel_frames *kernel, uint64_t address, struct kernel_symbol *out)
+{
+    if (!kernel->describer.describe)
+        return kallsyms_find(&kernel->symbols, address, out);
+
+    kernel->description.size = 0;
+    buffer_append_text(&kernel->description,
+                       kernel->describer.describe(kernel->describer.context, address));
+    char *rest = buffer_text(&kernel->description);
+    out->name = strsep(&rest, "+");
+    if (!rest)
+        return false; /* it is only the address again */
+    strsep(&rest, "[");
+    out->module = rest ? strsep(&rest, "] ") : "";
+    return true;
 }
 
 static string_id read_build_id(struct catalog *catalog, const char *notes_path)
@@ -108,21 +143,32 @@ static string_id read_build_id(struct catalog *catalog, const char *notes_path)
     return catalog_add_string(catalog, buffer_text(&hex));
 }
 
-static object_id find_object(struct kernel_frames *kernel, struct catalog *catalog,
-                             const struct kernel_symbol *symbol)
-{
-    struct map_entry *known = map_insert(&kernel->objects, symbol->base);
-    if (known->number)
-        return known->number;
+/* Remembered for each module, and for the kernel itself. */
+struct kernel_object {
+    object_id id;
+    uint64_t base;
+};
 
-    const char *module = symbol->module;
+static struct kernel_object find_object(struct kernel_frames *kernel, struct catalog *catalog,
+                                        const char *module)
+{
+    struct map_entry *known = map_insert(&kernel->objects, XXH3_64bits(module, strlen(module)));
+    if (known->pointer)
+        return *(struct kernel_object *)known->pointer;
+
     AUTO_FREE char *path = xasprintf("[%s]", *module ? module : "kernel");
     AUTO_FREE char *notes = *module ? xasprintf("/sys/module/%s/notes/.note.gnu.build-id", module)
                                     : xstrdup("/sys/kernel/notes");
     struct object object = {.kind = *module ? OBJECT_MODULE : OBJECT_KERNEL};
     object.path = catalog_add_string(catalog, path);
     object.build_id = read_build_id(catalog, notes);
-    return known->number = catalog_add_object(catalog, object);
+
+    struct kernel_object found = {
+        catalog_add_object(catalog, object),
+        *module ? find_module_base(module) : kernel->symbols.text_start,
+    };
+    known->pointer = xmemdup(&found, sizeof(found));
+    return found;
 }
 
 static uint64_t traits_of(const char *function)
@@ -144,15 +190,17 @@ static uint64_t name_address(struct kernel_frames *kernel, struct catalog *catal
     struct kernel_symbol symbol;
     uint64_t traits = 0;
 
-    if (kallsyms_find(&kernel->symbols, address - is_return, &symbol)) {
+    /* A bare address would give the kernel's layout away to whoever reads the profile. */
+    if (find_symbol(kernel, address - is_return, &symbol)) {
+        struct kernel_object object = find_object(kernel, catalog, symbol.module);
+
         traits = traits_of(function_name(symbol.name, &kernel->name));
-        frame.object = find_object(kernel, catalog, &symbol);
-        frame.address = address - symbol.base;
+        frame.object = object.id;
+        frame.address = object.base ? address - object.base : 0;
     } else {
-        /* The address itself would give the kernel's layout away to whoever reads the profile. */
         kernel->name.size = 0;
         buffer_append_text(&kernel->name, "[unknown]");
-        frame.object = find_object(kernel, catalog, &(struct kernel_symbol){.module = ""});
+        frame.object = find_object(kernel, catalog, "").id;
         frame.flags = FRAME_UNNAMED;
     }
     buffer_append_text(&kernel->name, "_[k]");

@@ -5,8 +5,16 @@
 
 struct kernel_frames;
 
-/* Reads the kernel's symbols, which takes tens of milliseconds: call it before sampling starts. */
-struct kernel_frames *kernel_frames_new(void);
+/* Asks the kernel about one address. The text is what printk's %pS makes of it, as in
+ * "ext4_map_blocks+0x4a/0x5e0 [ext4]", and lasts until the next call. */
+struct kernel_describer {
+    const char *(*describe)(void *context, uint64_t address); /* may be NULL */
+    void *context;
+};
+
+/* Without a describer this reads /proc/kallsyms, which takes tens of milliseconds: call it before
+ * sampling starts. */
+struct kernel_frames *kernel_frames_new(struct kernel_describer describer);
 void kernel_frames_free(struct kernel_frames *kernel);
 
 /* False if the kernel hides its addresses from us. */

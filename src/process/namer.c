@@ -4,18 +4,26 @@
 
 #include "base/file.h"
 #include "process/cgroups.h"
-#include "process/kernel_frames.h"
+
+/* A frame of the previous stack. The next usually starts the same way. */
+struct step_from_root {
+    uint64_t place;        /* the address in its module, and a bit for is_return */
+    uint32_t table_serial; /* 0 for a frame that is not to be reused */
+    stack_id stack;
+};
 
 struct namer {
     struct processes *processes;
     struct catalog *catalog;
     uint32_t generation; /* of the catalog, when the remembered ids were made */
-    char *host;
+    const struct origin *origin;
     struct unwinder *unwinder;
     struct kernel_frames *kernel; /* or NULL */
     struct cgroup_names cgroups;
     struct buffer name;
     struct unwound_frame frames[MAX_STACK_FRAMES];
+    struct step_from_root previous[MAX_STACK_FRAMES];
+    size_t previous_count;
 };
 
 struct namer *namer_new(struct processes *processes, struct catalog *catalog,
@@ -26,9 +34,9 @@ struct namer *namer_new(struct processes *processes, struct catalog *catalog,
     namer->processes = processes;
     namer->catalog = catalog;
     namer->generation = catalog->generation;
-    namer->host = xstrdup(options.host);
+    namer->origin = options.origin;
     namer->unwinder = unwinder_new();
-    namer->kernel = options.kernel ? kernel_frames_new() : NULL;
+    namer->kernel = options.kernel ? kernel_frames_new(options.describer) : NULL;
     return namer;
 }
 
@@ -40,7 +48,6 @@ void namer_free(struct namer *namer)
     cgroup_names_free(&namer->cgroups);
     kernel_frames_free(namer->kernel);
     unwinder_free(namer->unwinder);
-    free(namer->host);
     free(namer);
 }
 
@@ -80,7 +87,10 @@ static task_id name_task(struct namer *namer, struct process *process, const str
     task.comm = catalog_add_string(catalog, thread->comm);
     task.process = catalog_add_string(catalog, process->comm);
     task.cgroup = catalog_add_string(catalog, cgroup);
-    task.host = catalog_add_string(catalog, namer->host);
+    task.host = catalog_add_string(catalog, namer->origin->host);
+    for (size_t i = 0; i < namer->origin->label_count; i++)
+        task.labels = add_label(catalog, task.labels, namer->origin->labels[i].key,
+                                namer->origin->labels[i].value);
     task.labels = add_label(catalog, task.labels, "pod", owner.pod);
     task.labels = add_label(catalog, task.labels, "container", owner.container);
     thread->cgroup_id = raw->cgroup_id;
@@ -181,6 +191,34 @@ static struct unwind_result walk_user_stack(struct namer *namer, const struct pr
     }
 }
 
+static stack_id name_user_stack(struct namer *namer, struct process *process,
+                                struct unwind_result walk, int64_t time_ns)
+{
+    bool is_whole = walk.end == UNWIND_WHOLE;
+    stack_id stack = is_whole ? 0 : catalog_truncated_root(namer->catalog);
+    size_t reusable = is_whole ? namer->previous_count : 0;
+
+    for (size_t depth = 0; depth < walk.count; depth++) {
+        const struct unwound_frame *frame = &namer->frames[walk.count - 1 - depth];
+        struct step_from_root *previous = &namer->previous[depth], step = {0};
+
+        if (frame->region && frame->region->table) {
+            step.place = (frame->runtime_address - frame->region->bias) << 1 | frame->is_return;
+            step.table_serial = unwind_table_serial(frame->region->table);
+        }
+        if (depth >= reusable || !step.table_serial || step.place != previous->place ||
+            step.table_serial != previous->table_serial) {
+            reusable = 0;
+            step.stack = catalog_add_stack(namer->catalog, stack,
+                                           name_frame(namer, process, frame, time_ns));
+            *previous = step;
+        }
+        stack = previous->stack;
+    }
+    namer->previous_count = is_whole ? walk.count : 0;
+    return stack;
+}
+
 struct sample namer_name(struct namer *namer, const struct raw_sample *raw,
                          struct unwind_result *walk)
 {
@@ -190,6 +228,7 @@ struct sample namer_name(struct namer *namer, const struct raw_sample *raw,
 
     if (unlikely(namer->generation != catalog->generation)) {
         namer->generation = catalog->generation;
+        namer->previous_count = 0;
         processes_forget_ids(namer->processes);
         if (namer->kernel)
             kernel_frames_forget_ids(namer->kernel);
@@ -203,10 +242,7 @@ struct sample namer_name(struct namer *namer, const struct raw_sample *raw,
         walk->end != UNWIND_WHOLE)
         *walk = (struct unwind_result){0, UNWIND_WHOLE};
 
-    stack_id stack = walk->end == UNWIND_WHOLE ? 0 : catalog_truncated_root(catalog);
-    for (size_t i = walk->count; i--;)
-        stack = catalog_add_stack(catalog, stack,
-                                  name_frame(namer, process, &namer->frames[i], raw->time_ns));
+    stack_id stack = name_user_stack(namer, process, *walk, raw->time_ns);
     for (size_t i = kernel_count; i--;)
         stack = catalog_add_stack(catalog, stack, kernel_frames[i]);
 

@@ -1,14 +1,28 @@
 /* From a raw sample to a sample: unwinding it, and naming its frames and its thread. */
 #pragma once
 
+#include "process/kernel_frames.h"
 #include "process/processes.h"
 #include "process/raw_sample.h"
 
 struct namer;
 
-struct namer_options {
+struct origin_label {
+    const char *key;
+    const char *value;
+};
+
+/* What every sample is said to come from. A container's labels override these. */
+struct origin {
     const char *host;
-    bool kernel; /* samples will have kernel frames */
+    const struct origin_label *labels;
+    size_t label_count;
+};
+
+struct namer_options {
+    const struct origin *origin; /* must outlive the namer */
+    bool kernel;                 /* samples will have kernel frames */
+    struct kernel_describer describer;
 };
 
 /* `processes` and `catalog` must outlive the result. The catalog may be cleared between samples. */

@@ -22,7 +22,7 @@ enum object_kind {
     OBJECT_UNKNOWN = 0, /* no file could be read; addresses are file offsets, or run-time ones */
     OBJECT_ELF = 1,     /* addresses are ELF virtual addresses; the vDSO's path is "[vdso]" */
     OBJECT_KERNEL = 2,  /* "[kernel]"; addresses are offsets from _text */
-    OBJECT_MODULE = 3,  /* "[NAME]"; addresses are offsets from the module's first symbol */
+    OBJECT_MODULE = 3,  /* "[NAME]"; addresses are offsets from the module's .text */
     OBJECT_JIT = 4,     /* one process's generated code; addresses are run-time ones */
 };
 

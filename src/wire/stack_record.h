@@ -46,7 +46,7 @@ struct wire_goroutine {
 
 struct wire_sample {
     __u64 time_ns;
-    __u64 period;
+    __u64 weight;
     __u64 cgroup_id;
     __u32 pid;
     __u32 tid;

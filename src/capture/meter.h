@@ -1,0 +1,34 @@
+/* Measuring what a metered engine costs the processes that it samples, and steering its rate. */
+#pragma once
+
+#include "capture/engine.h"
+
+/* Set `engine`, and zero the rest. */
+struct meter {
+    struct engine *engine;
+    int64_t interrupt_ns;   /* to stop a thread and let it go again */
+    int64_t ring_sample_ns; /* the same, with perf's own copy of the stack */
+    struct bpf_counts bpf;  /* as of the last reading */
+    uint64_t ring_samples, steerable;
+};
+
+/* Times samples of this thread. Call it before the first reading, and now and then after; it takes
+ * a few milliseconds of CPU time. */
+void meter_calibrate(struct meter *meter);
+
+/* Since the last reading. */
+struct meter_reading {
+    int64_t imposed_ns; /* the interrupts, and the BPF program's own timing of itself */
+    uint64_t steerable; /* samples of the events that have no fixed rate */
+};
+
+struct meter_reading meter_read(struct meter *meter);
+
+/* How many samples a second a busy CPU gives for each hertz of frequency; 0 if all rates are fixed.
+ */
+double meter_samples_per_hertz(const struct meter *meter);
+
+void meter_set_frequency(struct meter *meter, double frequency);
+
+/* Makes the engine wake its reader after about this many samples, if nothing else has. */
+void meter_wake_after(struct meter *meter, uint64_t samples);

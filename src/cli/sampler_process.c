@@ -1,0 +1,26 @@
+#include "cli/sampler_process.h"
+
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+
+struct error *prepare_sampler_process(const int *signals, int *out_signal_fd)
+{
+    struct rlimit files;
+    sigset_t set;
+
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+
+    signal(SIGCHLD, SIG_DFL); /* if it were ignored, there would be no status to wait for */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    sigemptyset(&set);
+    while (*signals)
+        sigaddset(&set, *signals++);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    *out_signal_fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+    return *out_signal_fd < 0 ? error_from_errno("cannot wait for signals") : NULL;
+}

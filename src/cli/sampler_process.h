@@ -1,0 +1,9 @@
+/* Readying this process to sample. */
+#pragma once
+
+#include "base/error.h"
+
+/* Raises the limit on descriptors, and turns a closed pipe or a limit on file size into an error
+ * from write(). `signals`, which ends with 0, are blocked and come through a signalfd instead, even
+ * if they were being ignored. A command must be forked first, so that it inherits none of this. */
+MUST_CHECK struct error *prepare_sampler_process(const int *signals, int *out_signal_fd);
