@@ -138,7 +138,7 @@ static bool locate_instruction(struct lines *lines, struct dwarf_unit *unit, uin
     return true;
 }
 
-static size_t find_in_dwarf(struct lines *lines, uint64_t elf_address,
+static size_t find_in_dwarf(struct lines *lines, uint64_t elf_address, bool with_lines,
                             struct source_location out[MAX_INLINE_DEPTH])
 {
     struct dwarf_unit *unit = dwarf_units_find(lines->units, elf_address);
@@ -151,13 +151,15 @@ static size_t find_in_dwarf(struct lines *lines, uint64_t elf_address,
     size_t depth = dwarf_scopes_find(&lines->scopes, unit, elf_address, chain, ARRAY_SIZE(chain));
     if (!depth) {
         out[0] = (struct source_location){0};
-        return locate_instruction(lines, unit, elf_address, &out[0]);
+        return with_lines && locate_instruction(lines, unit, elf_address, &out[0]);
     }
 
     struct dwarf_scope *scopes = lines->scopes.all.items;
     size_t count = MIN(depth, MAX_INLINE_DEPTH);
     for (size_t i = 0; i < count; i++) {
         out[i] = (struct source_location){scope_name(lines, unit, &scopes[chain[i]])};
+        if (!with_lines)
+            continue;
         if (i + 1 < depth)
             locate_call(lines, unit, &scopes[chain[i + 1]].die, &out[i]);
         else
@@ -166,11 +168,23 @@ static size_t find_in_dwarf(struct lines *lines, uint64_t elf_address,
     return count;
 }
 
-size_t lines_find(struct lines *lines, uint64_t elf_address,
-                  struct source_location out[MAX_INLINE_DEPTH])
+static size_t find(struct lines *lines, uint64_t elf_address, bool with_lines,
+                   struct source_location out[MAX_INLINE_DEPTH])
 {
     /* Go's own table comes first, so that stripping a Go program changes nothing. */
     size_t count = lines->go ? find_in_go_table(lines, elf_address, out) : 0;
 
-    return count || !lines->units ? count : find_in_dwarf(lines, elf_address, out);
+    return count || !lines->units ? count : find_in_dwarf(lines, elf_address, with_lines, out);
+}
+
+size_t lines_find(struct lines *lines, uint64_t elf_address,
+                  struct source_location out[MAX_INLINE_DEPTH])
+{
+    return find(lines, elf_address, true, out);
+}
+
+size_t lines_find_functions(struct lines *lines, uint64_t elf_address,
+                            struct source_location out[MAX_INLINE_DEPTH])
+{
+    return find(lines, elf_address, false, out);
 }

@@ -31,3 +31,7 @@ struct source_location {
  * the address is not described. The strings last as long as `lines`. */
 size_t lines_find(struct lines *lines, uint64_t elf_address,
                   struct source_location out[MAX_INLINE_DEPTH]);
+
+/* The same, but the files and lines may be left out, which saves reading the line tables. */
+size_t lines_find_functions(struct lines *lines, uint64_t elf_address,
+                            struct source_location out[MAX_INLINE_DEPTH]);

@@ -11,6 +11,8 @@
 #define INITIAL_PID_NAMESPACE 0xEFFFFFFC
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 
+#define MAX_PREFETCH_BYTES (8 * KIB)
+
 #define MIN_STACK_BOUND (8 * KIB)
 /* How many samples show how deep a process's fibers go. */
 #define SAMPLES_TO_LEARN_FROM 4096
@@ -57,6 +59,12 @@ static uint32_t own_pid_namespace(void)
     return namespace.st_ino;
 }
 
+static struct bpf_program *entry_of(const struct sampler_bpf *program)
+{
+    return program->rodata->pid_namespace ? program->progs.take_sample_in_namespace
+                                          : program->progs.take_sample;
+}
+
 static struct error *load_program(struct bpf_sampler *sampler, size_t event, unsigned ring_shift)
 {
     struct sampler_bpf *program = sampler_bpf__open(), *first = sampler->first;
@@ -69,6 +77,9 @@ static struct error *load_program(struct bpf_sampler *sampler, size_t event, uns
     program->rodata->is_metered = sampler->is_metered;
     program->rodata->pid_namespace = own_pid_namespace();
     program->rodata->wakeup_shift = ring_shift - 3;
+    bpf_program__set_autoload(program->progs.take_sample, false);
+    bpf_program__set_autoload(program->progs.take_sample_in_namespace, false);
+    bpf_program__set_autoload(entry_of(program), true);
 
     int result = bpf_map__set_max_entries(program->maps.ring, 1U << ring_shift);
     if (first)
@@ -118,12 +129,20 @@ static void learn_stack_bound(struct bpf_sampler *sampler, const struct raw_samp
     slot->number = seen.number;
 }
 
+/* Another CPU wrote the stack long ago, and a walk would miss the cache at each frame in turn. */
+static void prefetch_stack(const uint8_t *record, size_t size)
+{
+    for (size_t offset = 0; offset < MIN(size, MAX_PREFETCH_BYTES); offset += 64)
+        __builtin_prefetch(record + offset);
+}
+
 static int take_record(void *context, void *record, size_t size)
 {
     struct bpf_sampler *sampler = context;
     struct unwind_result walk = {0};
     struct bpf_sample sample;
 
+    prefetch_stack(record, size);
     if (!bpf_assembler_add(&sampler->assembler, (struct bytes){record, size}, &sample))
         return 0;
 
@@ -167,7 +186,7 @@ void bpf_sampler_free(struct bpf_sampler *sampler)
 
 int bpf_sampler_program_fd(const struct bpf_sampler *sampler, size_t event)
 {
-    return bpf_program__fd(sampler->programs[event]->progs.take_sample);
+    return bpf_program__fd(entry_of(sampler->programs[event]));
 }
 
 int bpf_sampler_ring_fd(const struct bpf_sampler *sampler)

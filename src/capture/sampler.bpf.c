@@ -61,7 +61,7 @@ struct task_struct {
 
 /* Set before loading. */
 const volatile __u16 event_index;
-const volatile __u32 pid_namespace; /* the reader's, or 0 for the initial one */
+const volatile __u32 pid_namespace; /* the reader's, for take_sample_in_namespace() */
 const volatile __u32 wakeup_shift;  /* the reader is woken once for each 2^shift bytes */
 
 const volatile bool is_metered; /* the period will change, and the cost is being counted */
@@ -352,7 +352,8 @@ static __always_inline void copy_registers(struct wire_sample *sample, const str
 }
 
 static __always_inline void write_sample(struct bpf_perf_event_data *context,
-                                         struct task_struct *task, struct scratch *out)
+                                         struct task_struct *task, struct scratch *out,
+                                         bool in_namespace)
 {
     struct wire_sample *sample = &out->sample;
     out->header = (struct wire_header){WIRE_VERSION, WIRE_FIRST, bpf_get_smp_processor_id()};
@@ -360,8 +361,8 @@ static __always_inline void write_sample(struct bpf_perf_event_data *context,
     out->budget = WIRE_MAX_STACK_BYTES + RED_ZONE;
     out->failed = false;
     sample->cgroup_id = bpf_get_current_cgroup_id();
-    sample->pid = pid_namespace ? id_in_namespace(task->group_leader) : task->tgid;
-    sample->tid = pid_namespace ? id_in_namespace(task) : task->pid;
+    sample->pid = in_namespace ? id_in_namespace(task->group_leader) : task->tgid;
+    sample->tid = in_namespace ? id_in_namespace(task) : task->pid;
     sample->event = event_index;
     sample->flags = 0;
     sample->goroutine = (struct wire_goroutine){0};
@@ -391,8 +392,7 @@ static __always_inline void write_sample(struct bpf_perf_event_data *context,
         __sync_fetch_and_add(&lost_samples, 1);
 }
 
-SEC("perf_event")
-int take_sample(struct bpf_perf_event_data *context)
+static __always_inline int on_sample(struct bpf_perf_event_data *context, bool in_namespace)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     struct scratch *out = get_scratch();
@@ -412,8 +412,21 @@ int take_sample(struct bpf_perf_event_data *context)
 
     if (is_metered)
         out->must_wake = __sync_fetch_and_add(&taken_samples, 1) + 1 == wake_at;
-    write_sample(context, task, out);
+    write_sample(context, task, out, in_namespace);
     if (is_metered)
         __sync_fetch_and_add(&busy_ns, bpf_ktime_get_ns() - start_ns);
     return 0;
+}
+
+/* Only one of these is loaded. Each kernel struct that a program uses adds 2 ms to loading it. */
+SEC("perf_event")
+int take_sample(struct bpf_perf_event_data *context)
+{
+    return on_sample(context, false);
+}
+
+SEC("perf_event")
+int take_sample_in_namespace(struct bpf_perf_event_data *context)
+{
+    return on_sample(context, true);
 }

@@ -107,6 +107,7 @@ static struct error *run(struct reading *reading, const struct options *options)
     SCOPED(output_free) struct output_file output = {0};
 
     reading->all_events = options->format == FORMAT_PERCH;
+    reading->no_lines = options->format == FORMAT_FOLDED;
     TRY(reading_open(reading));
     if (options->format == FORMAT_PERCH)
         TRY(write_recording(reading->query, &output, options->output));

@@ -155,6 +155,7 @@ struct error *reading_open(struct reading *reading)
         .filter = &reading->filter,
         .all_events = reading->all_events,
         .no_inline = reading->no_inline,
+        .no_lines = reading->no_lines,
         .search.root_fd = reading->root_fd,
         .search.directories = reading->debug_directories.items,
         .search.debuginfod = true,

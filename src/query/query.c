@@ -85,7 +85,7 @@ struct error *query_new(struct source *source, const struct query_options *optio
     query->options = *options;
     query->catalog = catalog;
     query->objects = object_cache_new(catalog, &options->search);
-    query->resolver = resolver_new(catalog, query->objects, options->no_inline);
+    query->resolver = resolver_new(catalog, query->objects, options->no_inline, options->no_lines);
     query->unknown_stack = catalog_add_stack(catalog, 0, catalog_add_frame(catalog, unknown));
     query->info = source->info;
     vector_for_each (note, &source->info.notes)

@@ -10,20 +10,22 @@ struct expansion {
 struct resolver {
     struct catalog *catalog;
     struct object_cache *objects;
-    bool no_inline;
+    bool no_inline, no_lines;
     VECTOR(struct expansion) expansions; /* by frame */
     VECTOR(frame_id) frames;
     VECTOR(stack_id) stacks; /* by stack: the resolved one plus one, or zero */
     VECTOR(stack_id) path;
 };
 
-struct resolver *resolver_new(struct catalog *catalog, struct object_cache *objects, bool no_inline)
+struct resolver *resolver_new(struct catalog *catalog, struct object_cache *objects, bool no_inline,
+                              bool no_lines)
 {
     struct resolver *resolver = NEW(struct resolver);
 
     resolver->catalog = catalog;
     resolver->objects = objects;
     resolver->no_inline = no_inline;
+    resolver->no_lines = no_lines;
     vector_reserve(&resolver->frames, 1);
     vector_push(&resolver->stacks, 1); /* the empty stack is itself */
     return resolver;
@@ -74,7 +76,8 @@ static void expand_from_files(struct resolver *resolver, struct frame frame)
     struct catalog *catalog = resolver->catalog;
     struct object_files *files = object_cache_get(resolver->objects, frame.object);
     struct source_location chain[MAX_INLINE_DEPTH];
-    size_t depth = files->lines ? lines_find(files->lines, frame_lookup_address(frame), chain) : 0;
+    __auto_type find = resolver->no_lines ? lines_find_functions : lines_find;
+    size_t depth = files->lines ? find(files->lines, frame_lookup_address(frame), chain) : 0;
 
     if (frame.flags & FRAME_UNNAMED)
         find_name(catalog, files, depth ? chain[0].function : NULL, &frame);
@@ -96,7 +99,10 @@ static void expand(struct resolver *resolver, frame_id id)
 
     if (resolver->no_inline && (frame.flags & FRAME_INLINED))
         return;
-    if (!(frame.flags & FRAME_RESOLVED) &&
+
+    bool has_all_it_needs =
+        resolver->no_inline && resolver->no_lines && !(frame.flags & FRAME_UNNAMED);
+    if (!has_all_it_needs && !(frame.flags & FRAME_RESOLVED) &&
         catalog_object(resolver->catalog, frame.object).kind == OBJECT_ELF)
         expand_from_files(resolver, frame);
     else

@@ -7,9 +7,9 @@
 struct resolver;
 
 /* `catalog` and `objects` must outlive the resolver. With `no_inline`, inlined calls are not added,
- * and those that a stack has already are dropped. */
-struct resolver *resolver_new(struct catalog *catalog, struct object_cache *objects,
-                              bool no_inline);
+ * and those that a stack has already are dropped. With `no_lines`, lines need not be found. */
+struct resolver *resolver_new(struct catalog *catalog, struct object_cache *objects, bool no_inline,
+                              bool no_lines);
 void resolver_free(struct resolver *resolver);
 
 struct frame_span {
