@@ -11,6 +11,7 @@
 #define ROOMY_SAMPLE_RING_SIZE MIB
 #define MIN_SAMPLE_RING_SIZE (32 * KIB)
 #define NEWS_RING_SIZE (256 * KIB)
+#define WAITING_NEWS_SIZE (4 * MIB)
 
 /* For the recording, and for opening what processes map. */
 #define SPARE_DESCRIPTORS 8
@@ -52,6 +53,8 @@ static void read_news(struct coverage *coverage)
 {
     perf_set_refresh(coverage->set);
     for (const struct perf_record *news; (news = perf_set_next(coverage->set, INT64_MAX - 1));) {
+        if (news->kind == RECORD_LOST)
+            processes_mistrust(coverage->processes);
         if (news->kind != RECORD_PROCESS)
             continue;
         processes_apply(coverage->processes, &news->process);
@@ -83,7 +86,8 @@ static struct error *cover_process(struct coverage *coverage, uint32_t pid, bool
     return NULL;
 }
 
-/* A thread that is not covered yet can start another behind our back, so search until none has. */
+/* A thread that is not covered yet can start another behind our back, so search until none has.
+ * One that is started in the microseconds between two of its parent's events is covered twice. */
 static struct error *cover_families(struct coverage *coverage, const id_list *asked_for)
 {
     AUTO_FREE id_list pids = {0};
@@ -199,8 +203,13 @@ struct error *attach(const struct target *target, struct perf_set_plan *plan,
            plan->sample_ring_size * cpu_count > SAMPLE_RINGS_SIZE)
         plan->sample_ring_size /= 2;
 
+    /* News that waits needs more room: a parallel build makes 100 KB a second on each CPU. */
+    size_t news_ring_size = NEWS_RING_SIZE;
+    while (plan->is_metered && 2 * news_ring_size * cpu_count <= WAITING_NEWS_SIZE)
+        news_ring_size *= 2;
+
     for (;;) {
-        plan->news_ring_size = MIN(NEWS_RING_SIZE, plan->sample_ring_size / 2);
+        plan->news_ring_size = MIN(news_ring_size, plan->sample_ring_size / 2);
 
         AUTO(error) struct error *error = attach_as_planned(target, plan, processes, out);
         if (!error)

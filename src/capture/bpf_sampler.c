@@ -117,7 +117,8 @@ static void learn_stack_bound(struct bpf_sampler *sampler, const struct raw_samp
     if (depth > WIRE_MAX_STACK_BYTES)
         depth = 0; /* the walk went on to another stack */
     if (was_cut)
-        depth = MAX(2 * depth, 2 * WIRE_DEFAULT_STACK_BOUND);
+        depth =
+            MIN(2 * MAX(MAX(depth, seen.deepest), WIRE_DEFAULT_STACK_BOUND), WIRE_MAX_STACK_BYTES);
 
     bool is_deeper = depth > seen.deepest;
     seen.deepest = MAX(seen.deepest, depth);
@@ -127,6 +128,14 @@ static void learn_stack_bound(struct bpf_sampler *sampler, const struct raw_samp
          (seen.samples > SAMPLES_TO_LEARN_FROM || 2 * depth > WIRE_DEFAULT_STACK_BOUND)))
         set_stack_bound(sampler, sample->pid, seen.deepest);
     slot->number = seen.number;
+}
+
+void bpf_sampler_forget(struct bpf_sampler *sampler, uint32_t pid)
+{
+    if (!map_find(&sampler->fiber_depths, pid))
+        return;
+    map_remove(&sampler->fiber_depths, pid);
+    bpf_map__delete_elem(sampler->first->maps.stack_bounds, &pid, sizeof(pid), 0);
 }
 
 /* Another CPU wrote the stack long ago, and a walk would miss the cache at each frame in turn. */
@@ -156,7 +165,8 @@ struct error *bpf_sampler_new(uint32_t events, size_t cpu_count, bool is_metered
                               struct bpf_sampler **out)
 {
     AUTO(bpf_sampler) struct bpf_sampler *sampler = NEW(struct bpf_sampler);
-    unsigned ring_shift = cpu_count <= 16 ? 23 : cpu_count <= 64 ? 24 : 25;
+    /* From 8 to 32 MiB. A budget keeps the rate low enough for half of that. */
+    unsigned ring_shift = (cpu_count <= 16 ? 23 : cpu_count <= 64 ? 24 : 25) - is_metered;
 
     sampler->is_metered = is_metered;
     if (!getenv("PERCH_BPF_LOG"))

@@ -26,6 +26,9 @@ typedef bool bpf_sample_handler(void *context, const struct raw_sample *sample,
 /* Hands over what is in the ring. False if the handler ended that early. */
 bool bpf_sampler_drain(struct bpf_sampler *sampler, bpf_sample_handler *handler, void *context);
 
+/* The pid runs another program now, whose fibers may be deeper or shallower. */
+void bpf_sampler_forget(struct bpf_sampler *sampler, uint32_t pid);
+
 /* Since the start, for the events whose bits are set. */
 struct bpf_counts {
     uint64_t lost;    /* samples that found the ring full */

@@ -163,6 +163,17 @@ static struct error *take_sample(struct capture *capture, const struct raw_sampl
     return capture->batch_count == BATCH_SIZE ? send_batch(capture) : NULL;
 }
 
+static void take_news(struct capture *capture, const struct process_event *news)
+{
+    bool is_new_process = news->kind == PROCESS_FORK && news->pid == news->tid;
+
+    processes_apply(capture->processes, news);
+    if (news->kind == PROCESS_EXEC)
+        stack_sizer_restart(&capture->sizer);
+    if (capture->engine.bpf && (news->kind == PROCESS_EXEC || is_new_process))
+        bpf_sampler_forget(capture->engine.bpf, news->pid);
+}
+
 static bool is_out_of_time(struct capture *capture)
 {
     if (++capture->records_since_clock % 4 == 0 && monotonic_now_ns() > capture->give_way_ns)
@@ -184,9 +195,7 @@ static struct error *take_perf_records(struct capture *capture, int64_t until_ns
             stack_sizer_observe(&capture->sizer, record->stack.address, walk);
             break;
         case RECORD_PROCESS:
-            processes_apply(capture->processes, &record->process);
-            if (record->process.kind == PROCESS_EXEC)
-                stack_sizer_restart(&capture->sizer);
+            take_news(capture, &record->process);
             break;
         case RECORD_CGROUP:
             namer_learn_cgroup(capture->namer, record->cgroup.id, record->cgroup.path);

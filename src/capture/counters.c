@@ -5,32 +5,32 @@
 
 #include "base/memory.h"
 
-#define SOFTWARE(id) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##id
-#define HARDWARE(id) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##id
+#define SOFTWARE(id) PERF_COUNT_SW_##id, PERF_TYPE_SOFTWARE
+#define HARDWARE(id) PERF_COUNT_HW_##id, PERF_TYPE_HARDWARE
 #define READ_MISSES(cache) \
-    PERF_TYPE_HW_CACHE, PERF_COUNT_HW_CACHE_##cache | PERF_COUNT_HW_CACHE_RESULT_MISS << 16
+    PERF_COUNT_HW_CACHE_##cache | PERF_COUNT_HW_CACHE_RESULT_MISS << 16, PERF_TYPE_HW_CACHE
 
 const struct generic_event generic_events[] = {
-    {"cpu", "cpu-clock", SOFTWARE(CPU_CLOCK), "time on a CPU (the default)"},
-    {"task-clock", NULL, SOFTWARE(TASK_CLOCK), "the same, by each thread's own clock"},
-    {"page-faults", "faults", SOFTWARE(PAGE_FAULTS), "page faults of any kind"},
-    {"minor-faults", NULL, SOFTWARE(PAGE_FAULTS_MIN), "page faults served from memory"},
-    {"major-faults", NULL, SOFTWARE(PAGE_FAULTS_MAJ), "page faults that waited for a disk"},
-    {"context-switches", "cs", SOFTWARE(CONTEXT_SWITCHES), "a thread leaves its CPU", true},
-    {"cpu-migrations", "migrations", SOFTWARE(CPU_MIGRATIONS), "a thread changes CPU", true},
-    {"alignment-faults", NULL, SOFTWARE(ALIGNMENT_FAULTS), "unaligned accesses that trapped"},
-    {"emulation-faults", NULL, SOFTWARE(EMULATION_FAULTS), "instructions that were emulated"},
-    {"cycles", "cpu-cycles", HARDWARE(CPU_CYCLES), "core clock cycles"},
-    {"ref-cycles", NULL, HARDWARE(REF_CPU_CYCLES), "cycles at the nominal frequency"},
-    {"instructions", NULL, HARDWARE(INSTRUCTIONS), "instructions retired"},
-    {"branches", "branch-instructions", HARDWARE(BRANCH_INSTRUCTIONS), "branches retired"},
-    {"branch-misses", NULL, HARDWARE(BRANCH_MISSES), "branches mispredicted"},
-    {"cache-references", NULL, HARDWARE(CACHE_REFERENCES), "accesses to the last-level cache"},
-    {"cache-misses", NULL, HARDWARE(CACHE_MISSES), "misses in the last-level cache"},
-    {"L1-dcache-load-misses", NULL, READ_MISSES(L1D), "loads that missed the first-level cache"},
-    {"L1-icache-load-misses", NULL, READ_MISSES(L1I), "fetches that missed the first-level cache"},
-    {"dTLB-load-misses", NULL, READ_MISSES(DTLB), "loads that missed the TLB"},
-    {"iTLB-load-misses", NULL, READ_MISSES(ITLB), "fetches that missed the TLB"},
+    {"cpu", "cpu-clock", "time on a CPU (the default)", SOFTWARE(CPU_CLOCK)},
+    {"task-clock", NULL, "the same, by each thread's own clock", SOFTWARE(TASK_CLOCK)},
+    {"page-faults", "faults", "page faults of any kind", SOFTWARE(PAGE_FAULTS)},
+    {"minor-faults", NULL, "page faults served from memory", SOFTWARE(PAGE_FAULTS_MIN)},
+    {"major-faults", NULL, "page faults that waited for a disk", SOFTWARE(PAGE_FAULTS_MAJ)},
+    {"context-switches", "cs", "a thread leaves its CPU", SOFTWARE(CONTEXT_SWITCHES), true},
+    {"cpu-migrations", "migrations", "a thread changes CPU", SOFTWARE(CPU_MIGRATIONS), true},
+    {"alignment-faults", NULL, "unaligned accesses that trapped", SOFTWARE(ALIGNMENT_FAULTS)},
+    {"emulation-faults", NULL, "instructions that were emulated", SOFTWARE(EMULATION_FAULTS)},
+    {"cycles", "cpu-cycles", "core clock cycles", HARDWARE(CPU_CYCLES)},
+    {"ref-cycles", NULL, "cycles at the nominal frequency", HARDWARE(REF_CPU_CYCLES)},
+    {"instructions", NULL, "instructions retired", HARDWARE(INSTRUCTIONS)},
+    {"branches", "branch-instructions", "branches retired", HARDWARE(BRANCH_INSTRUCTIONS)},
+    {"branch-misses", NULL, "branches mispredicted", HARDWARE(BRANCH_MISSES)},
+    {"cache-references", NULL, "accesses to the last-level cache", HARDWARE(CACHE_REFERENCES)},
+    {"cache-misses", NULL, "misses in the last-level cache", HARDWARE(CACHE_MISSES)},
+    {"L1-dcache-load-misses", NULL, "loads that missed the first-level cache", READ_MISSES(L1D)},
+    {"L1-icache-load-misses", NULL, "fetches that missed the first-level cache", READ_MISSES(L1I)},
+    {"dTLB-load-misses", NULL, "loads that missed the TLB", READ_MISSES(DTLB)},
+    {"iTLB-load-misses", NULL, "fetches that missed the TLB", READ_MISSES(ITLB)},
     {0},
 };
 

@@ -9,9 +9,9 @@
 struct generic_event {
     const char *name;
     const char *alias; /* or NULL */
-    uint32_t type;
-    uint64_t config;
     const char *description;
+    uint64_t config;
+    uint32_t type;
     bool only_in_kernel;
 };
 

@@ -84,6 +84,13 @@ struct {
     __type(value, __u32);
 } stack_bounds SEC(".maps");
 
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 4096);
+    __type(key, __u64);
+    __type(value, bool);
+} seen_cgroups SEC(".maps");
+
 /* The record being written. */
 struct scratch {
     __u64 size;
@@ -392,6 +399,16 @@ static __always_inline void write_sample(struct bpf_perf_event_data *context,
         __sync_fetch_and_add(&lost_samples, 1);
 }
 
+/* A container can come and go between two drains, and take its name and its files with it. */
+static __always_inline bool is_new_cgroup(void)
+{
+    __u64 id = bpf_get_current_cgroup_id();
+    bool seen = true;
+
+    return !bpf_map_lookup_elem(&seen_cgroups, &id) &&
+           !bpf_map_update_elem(&seen_cgroups, &id, &seen, BPF_NOEXIST);
+}
+
 static __always_inline int on_sample(struct bpf_perf_event_data *context, bool in_namespace)
 {
     struct task_struct *task = bpf_get_current_task_btf();
@@ -411,7 +428,7 @@ static __always_inline int on_sample(struct bpf_perf_event_data *context, bool i
         return 0; /* idle */
 
     if (is_metered)
-        out->must_wake = __sync_fetch_and_add(&taken_samples, 1) + 1 == wake_at;
+        out->must_wake = __sync_fetch_and_add(&taken_samples, 1) + 1 == wake_at || is_new_cgroup();
     write_sample(context, task, out, in_namespace);
     if (is_metered)
         __sync_fetch_and_add(&busy_ns, bpf_ktime_get_ns() - start_ns);

@@ -232,7 +232,9 @@ static void read_files(struct jit *jit, int root_fd, bool is_final)
 
 bool jit_is_dump(const char *path)
 {
-    return fnmatch("jit-[0-9]*.dump", path_base_name(path), 0) == 0;
+    const char *name = path_base_name(path);
+
+    return name[0] == 'j' && fnmatch("jit-[0-9]*.dump", name, 0) == 0;
 }
 
 void jit_follow_dump(struct jit *jit, int root_fd, const char *path)

@@ -6,9 +6,12 @@
 
 #include "base/hash.h"
 #include "binary/debug_file.h"
+#include "clock/anchor.h"
 #include "process/mapped_file.h"
 
 #define MAX_IDLE_MODULES 96
+/* Faulting pages back in is most of what a new address costs. */
+#define TIDIES_BETWEEN_TRIMS 6
 #define MAX_KNOWN_FILES 8192
 /* Each takes a few of the 65,530 mappings that this process may have, as malloc() does. */
 #define MAX_BINARIES 8192
@@ -26,9 +29,11 @@ struct entry {
     size_t references;
     uint64_t last_used; /* by the owner's count */
     size_t copied_bytes;
+    dev_t device; /* of the inode that `binary` maps; 0 for a copy */
+    ino_t inode;
     root_id root; /* where to look for its debug file; not a reference */
     bool has_looked_for_debug_file;
-    bool was_read; /* since it was last trimmed */
+    uint8_t tidies_until_trim; /* 0 if it has not been read since the last trim */
     struct binary *debug_file;
     struct symbols *symbols;
 };
@@ -38,6 +43,7 @@ struct known_file {
     uint64_t build_key;
     bool is_settled; /* mapped rather than copied, so that a rewrite would show */
     struct timespec changed;
+    int64_t checked_ns; /* it was still that build then, and so for every mapping made before */
 };
 
 struct modules {
@@ -154,45 +160,75 @@ static struct entry *open_entry(struct modules *modules, const char *path, int f
         return share(modules, path, NULL, 0);
 
     struct entry *entry = share(modules, path, binary, size);
-    if (copy && !entry->last_used) {
+    if (entry->last_used)
+        return entry; /* it was there already */
+    if (copy) {
         entry->copied_bytes = size;
         modules->copied_bytes += size;
+    } else {
+        entry->device = status->st_dev;
+        entry->inode = status->st_ino;
     }
     return entry;
+}
+
+static uint64_t file_key(const struct mapping *mapping)
+{
+    uint64_t inode = hash_word(hash_word(mapping->device, 0), mapping->inode);
+
+    /* The address tells a 32-bit process's vDSO from ours. */
+    return hash_text(hash_word(inode, mapping->inode_generation) + (mapping->start <= UINT32_MAX),
+                     mapping->path);
+}
+
+static struct entry *intact_entry(const struct modules *modules, const struct known_file *known)
+{
+    struct entry *entry = known ? map_get(&modules->by_build, known->build_key) : NULL;
+
+    return entry && is_intact(entry) ? entry : NULL;
+}
+
+/* Without a system call. A parallel build maps the same files thousands of times a second. */
+static struct entry *recall_file(const struct modules *modules, const struct mapping *mapping)
+{
+    const struct known_file *known = map_get(&modules->by_file, file_key(mapping));
+
+    if (known && (known->is_settled || (mapping->time_ns && mapping->time_ns < known->checked_ns)))
+        return intact_entry(modules, known);
+    return NULL;
+}
+
+static struct known_file *remember_file(struct modules *modules, const struct mapping *mapping)
+{
+    if (modules->by_file.count >= MAX_KNOWN_FILES)
+        forget_files(modules);
+
+    struct map_entry *slot = map_insert(&modules->by_file, file_key(mapping));
+    return slot->pointer = slot->pointer ?: NEW(struct known_file);
 }
 
 static struct entry *find_file(struct modules *modules, uint32_t tid, root_id *root,
                                const struct mapping *mapping, const char *path)
 {
-    uint64_t inode = hash_word(hash_word(mapping->device, 0), mapping->inode);
-    uint64_t key = hash_text(hash_word(inode, mapping->inode_generation), path);
-    struct known_file *known = map_get(&modules->by_file, key);
-    struct entry *entry = known ? map_get(&modules->by_build, known->build_key) : NULL;
+    const struct known_file *known = map_get(&modules->by_file, file_key(mapping));
+    struct entry *entry = intact_entry(modules, known);
     struct stat status;
 
-    if (entry && known->is_settled && is_intact(entry))
-        return entry;
-
+    int64_t now_ns = monotonic_now_ns();
     roots_follow(modules->roots, tid, root);
     AUTO_CLOSE int fd = mapped_file_open(modules->roots, *root, tid, mapping, &status);
     if (fd < 0)
-        return entry && errno != ESTALE && is_intact(entry) ? entry : share(modules, path, NULL, 0);
-    if (entry && memcmp(&known->changed, &status.st_ctim, sizeof(known->changed)) == 0 &&
-        is_intact(entry))
-        return entry;
-    if (modules->binary_count >= MAX_BINARIES)
-        return share(modules, path, NULL, 0);
-
-    size_t entries_before = modules->by_build.count;
-    entry = open_entry(modules, path, fd, &status);
-    bool maps_this_inode =
-        modules->by_build.count > entries_before && entry->module.binary && !entry->copied_bytes;
-    if (!known) {
-        if (modules->by_file.count >= MAX_KNOWN_FILES)
-            forget_files(modules);
-        known = map_insert(&modules->by_file, key)->pointer = NEW(struct known_file);
+        return entry && errno != ESTALE ? entry : share(modules, path, NULL, 0);
+    if (!entry || memcmp(&known->changed, &status.st_ctim, sizeof(known->changed)) != 0) {
+        if (modules->binary_count >= MAX_BINARIES)
+            return share(modules, path, NULL, 0);
+        entry = open_entry(modules, path, fd, &status);
     }
-    *known = (struct known_file){entry->build_key, maps_this_inode, status.st_ctim};
+
+    bool maps_this_inode = entry->device == status.st_dev && entry->inode == status.st_ino;
+    *remember_file(modules, mapping) =
+        (struct known_file){entry->build_key, maps_this_inode, status.st_ctim, now_ns};
+    entry->root = *root;
     return entry;
 }
 
@@ -204,16 +240,10 @@ static struct entry *find_vdso(struct modules *modules, const struct mapping *ma
     if (mapping->start <= UINT32_MAX)
         return share(modules, mapping->path, NULL, 0);
 
-    struct known_file *known = map_get(&modules->by_file, 0);
-    struct entry *entry = known ? map_get(&modules->by_build, known->build_key) : NULL;
-    if (entry)
-        return entry;
-
     error_free(binary_open_vdso(&binary));
-    entry = share(modules, mapping->path, binary, 0);
-    if (!known)
-        known = map_insert(&modules->by_file, 0)->pointer = NEW(struct known_file);
-    known->build_key = entry->build_key;
+
+    struct entry *entry = share(modules, mapping->path, binary, 0);
+    *remember_file(modules, mapping) = (struct known_file){entry->build_key, true};
     return entry;
 }
 
@@ -225,29 +255,33 @@ static bool starts_with_any(const char *text, const char *const *prefixes)
     return false;
 }
 
-struct module *modules_get(struct modules *modules, uint32_t tid, root_id *root,
-                           const struct mapping *mapping)
+static struct entry *find_entry(struct modules *modules, uint32_t tid, root_id *root,
+                                const struct mapping *mapping)
 {
     static const char *const anonymous[] = {
         "//anon", "[anon", "[heap]", "[stack", "/dev/zero", "/anon_hugepage", "/SYSV", NULL,
     };
-    static const char *const either[] = {"/memfd:", "/dev/shm/", NULL};
-    struct entry *entry;
 
     if (!*mapping->path || starts_with_any(mapping->path, anonymous))
         return NULL;
 
     AUTO_FREE char *path = mapped_file_path(mapping);
     if (strcmp(path, "[vdso]") == 0)
-        entry = find_vdso(modules, mapping);
-    else if (path[0] == '/')
-        entry = find_file(modules, tid, root, mapping, path);
-    else
-        entry = share(modules, path, NULL, 0);
+        return find_vdso(modules, mapping);
+    return path[0] == '/' ? find_file(modules, tid, root, mapping, path)
+                          : share(modules, path, NULL, 0);
+}
 
-    entry->root = *root;
+struct module *modules_get(struct modules *modules, uint32_t tid, root_id *root,
+                           const struct mapping *mapping)
+{
+    static const char *const file_or_generated[] = {"/memfd:", "/dev/shm/", NULL};
+    struct entry *entry = recall_file(modules, mapping) ?: find_entry(modules, tid, root, mapping);
+
+    if (!entry)
+        return NULL;
     entry->last_used = ++modules->use_count;
-    if (!entry->module.binary && starts_with_any(path, either))
+    if (!entry->module.binary && starts_with_any(mapping->path, file_or_generated))
         return NULL;
     return module_acquire(&entry->module);
 }
@@ -273,7 +307,7 @@ bool module_find_symbol(struct module *module, uint64_t elf_address, struct symb
         return false;
     if (!entry->symbols)
         entry->symbols = symbols_load(module->binary, get_debug_file(entry));
-    entry->was_read = true;
+    entry->tidies_until_trim = entry->tidies_until_trim ?: TIDIES_BETWEEN_TRIMS;
     return symbols_find(entry->symbols, elf_address, out);
 }
 
@@ -294,8 +328,7 @@ void modules_tidy(struct modules *modules)
 
         if (!entry->references)
             vector_push(&idle, entry);
-        if (entry->was_read) {
-            entry->was_read = false;
+        if (entry->tidies_until_trim && --entry->tidies_until_trim == 0) {
             binary_trim(entry->module.binary);
             if (entry->debug_file)
                 binary_trim(entry->debug_file);

@@ -173,6 +173,11 @@ static void add_mapping(void *context, const struct mapping *mapping)
     }
 
     struct module *module = modules_get(processes->modules, by->tid, &process->root, mapping);
+    if (module && !module->binary && *module->path == '/' && process->parent_pid) {
+        /* It may have died before we could look through its eyes. Its parent's will do. */
+        module_release(module);
+        module = modules_get(processes->modules, process->parent_pid, &process->root, mapping);
+    }
     if (!module)
         need_jit(processes, process, by->tid);
     address_space_map(&process->space, mapping, module);
@@ -225,6 +230,7 @@ static void apply_fork(struct processes *processes, const struct process_event *
 
     if (event->pid != parent->pid) {
         process = add_process(processes, event->pid, parent->root, event->time_ns);
+        process->parent_pid = parent->pid;
         address_space_copy(&process->space, &parent->space);
     }
     name_thread(process, event->tid, creator.comm);
@@ -233,12 +239,13 @@ static void apply_fork(struct processes *processes, const struct process_event *
 static void apply_exec(struct processes *processes, const struct process_event *event)
 {
     const struct process *before = map_get(&processes->by_pid, event->pid);
+    uint32_t parent_pid = before ? before->parent_pid : 0;
     struct process *process =
         add_process(processes, event->pid, before ? before->root : OWN_ROOT_ID,
                     before ? before->started_ns : 0);
 
     process->seen_ns = event->time_ns;
-    roots_follow(&processes->roots, event->tid, &process->root);
+    process->parent_pid = parent_pid;
     name_thread(process, event->tid, event->comm);
 }
 

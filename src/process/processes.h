@@ -17,9 +17,10 @@ struct thread {
 
 struct process {
     uint32_t pid;
+    uint32_t parent_pid; /* 0 unless we saw it fork */
     char comm[COMM_SIZE];
     struct address_space space;
-    root_id root;
+    root_id root;    /* brought up to date only when a file has to be opened */
     struct jit *jit; /* NULL until it has generated code */
     struct map threads;
     size_t live_threads;

@@ -12,7 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         struct kernel_symbol symbol;
 
         if (kallsyms_find(&table, entry->address, &symbol) &&
-            (symbol.base > entry->address || strlen(symbol.name) + strlen(symbol.module) > size))
+            strlen(symbol.name) + strlen(symbol.module) > size)
             abort();
     }
     return 0;

@@ -31,14 +31,13 @@ static void read_split(struct kallsyms *table, const void *text, size_t size, si
 }
 
 static void assert_symbol(const struct kallsyms *table, uint64_t address, const char *name,
-                          const char *module, uint64_t base)
+                          const char *module)
 {
     struct kernel_symbol symbol;
 
     require(kallsyms_find(table, address, &symbol));
     assert_string_equal(symbol.name, name);
     assert_string_equal(symbol.module, module);
-    assert_int_equal(symbol.base, base);
 }
 
 TEST(the_listing_reads_the_same_wherever_it_is_split)
@@ -50,14 +49,15 @@ TEST(the_listing_reads_the_same_wherever_it_is_split)
         SCOPED(kallsyms_free) struct kallsyms table = {0};
 
         read_split(&table, listing, sizeof(listing) - 1, split);
-        assert_symbol(&table, TEXT + 0xff, "startup_64", "", TEXT);
-        assert_symbol(&table, TEXT + 0x100, "schedule", "", TEXT);
-        assert_symbol(&table, TEXT + MIB - 1, "weak", "", TEXT);
-        assert_symbol(&table, MODULES + 0xff, "ext4_init", "ext4", MODULES);
-        assert_symbol(&table, MODULES + 0x1ff, "ext4_read", "ext4", MODULES);
-        assert_symbol(&table, MODULES + MIB + 1, "bpf_prog_1", "bpf", MODULES + MIB);
+        assert_symbol(&table, TEXT + 0xff, "startup_64", "");
+        assert_symbol(&table, TEXT + 0x100, "schedule", "");
+        assert_symbol(&table, TEXT + MIB - 1, "weak", "");
+        assert_symbol(&table, MODULES + 0xff, "ext4_init", "ext4");
+        assert_symbol(&table, MODULES + 0x1ff, "ext4_read", "ext4");
+        assert_symbol(&table, MODULES + MIB + 1, "bpf_prog_1", "bpf");
         for (size_t i = 0; i < ARRAY_SIZE(nameless); i++)
             assert_false(kallsyms_find(&table, nameless[i], &(struct kernel_symbol){0}));
+        assert_int_equal(table.text_start, TEXT);
         assert_true(kallsyms_is_core(&table, TEXT));
         assert_false(kallsyms_is_core(&table, MODULES));
     }

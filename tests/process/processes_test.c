@@ -214,7 +214,8 @@ TEST(a_sample_of_this_process_is_named_again_after_the_catalog_is_cleared)
 {
     AUTO(catalog) struct catalog *catalog = catalog_new();
     AUTO(processes) struct processes *table = processes_new(NULL);
-    AUTO(namer) struct namer *namer = namer_new(table, catalog, (struct namer_options){"host"});
+    struct origin origin = {"host"};
+    AUTO(namer) struct namer *namer = namer_new(table, catalog, (struct namer_options){&origin});
     struct raw_sample raw = {.pid = getpid(), .tid = getpid(), .user_mode = USER_NATIVE};
     int descriptor = lowest_free_descriptor();
 
