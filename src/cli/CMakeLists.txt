@@ -2,8 +2,8 @@ perch_module(cli
   SOURCES annotate.c console.c doctor.c events.c export.c filter_flags.c flags.c info.c
           interrupt.c no_match.c output_file.c reading.c record.c record_flags.c report.c
           diff.c grouping_flag.c
-          sampler_process.c
-  USES capture export store terminal)
+          bcpid.c daemon.c daemon_runner.c sampler_process.c
+  USES capture daemon export store terminal)
 
 add_executable(perch main.c)
 target_link_libraries(perch PRIVATE cli)

@@ -10,6 +10,8 @@ enum exit_status {
 
 int annotate_main(int argc, char **argv);
 int diff_main(int argc, char **argv);
+int bcpid_main(int argc, char **argv);
+int daemon_main(int argc, char **argv);
 int doctor_main(int argc, char **argv);
 int events_main(int argc, char **argv);
 int export_main(int argc, char **argv);

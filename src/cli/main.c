@@ -3,6 +3,7 @@
 #include <locale.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "query/spelling.h"
@@ -17,6 +18,7 @@ static int help_main(int argc, char **argv);
 
 static const struct command commands[] = {
     {"record", record_main, "sample a command, processes, a cgroup or the whole machine"},
+    {"daemon", daemon_main, "keep sampling this machine, within a CPU budget"},
     {"report", report_main, "show where the time went, as a table or a call tree"},
     {"annotate", annotate_main, "show the hot lines and instructions of a function"},
     {"diff", diff_main, "show what changed between two profiles, beyond noise"},
@@ -105,6 +107,7 @@ int main(int argc, char **argv)
     /* Names are taken to be UTF-8 whatever the user's locale, for widths and for --match. */
     setlocale(LC_CTYPE, "C.UTF-8");
 
-    int status = dispatch(argc - 1, argv + 1);
+    bool is_bcpid = argc > 0 && strcmp(path_base_name(argv[0]), "bcpid") == 0;
+    int status = is_bcpid ? bcpid_main(argc, argv) : dispatch(argc - 1, argv + 1);
     return status == EXIT_DONE ? console_fail(check_output()) : status;
 }

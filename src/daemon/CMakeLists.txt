@@ -1,1 +1,3 @@
-perch_module(daemon SOURCES config.c cpu_model.c USES capture store)
+perch_module(daemon
+  SOURCES budget.c config.c cpu_model.c daemon.c event_choice.c governor.c privileges.c
+  USES capture store)

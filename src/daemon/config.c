@@ -114,7 +114,9 @@ struct error *config_load(const char *path, struct config *out)
     SCOPED(buffer_free) struct buffer text = {0};
 
     *out = (struct config){0};
-    TRY(file_read(path, MAX_CONFIG_BYTES, &text));
+    struct error *error = file_read(path, MAX_CONFIG_BYTES, &text);
+    if (error)
+        return error_with_hint(error, "a configuration is a text file with one event a line");
     return config_parse(buffer_bytes(&text), path, out);
 }
 

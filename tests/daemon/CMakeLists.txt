@@ -1,3 +1,4 @@
+perch_test(daemon budget)
 perch_test(daemon config)
 perch_test(daemon cpu_model)
 

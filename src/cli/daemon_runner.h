@@ -1,0 +1,20 @@
+/* Running the daemon as a process, for `perch daemon` and `bcpid`: its signals and its log. */
+#pragma once
+
+#include "daemon/daemon.h"
+
+#define DEFAULT_KEEP_NS (30 * 24 * 3600 * NS_PER_SECOND)
+#define DEFAULT_MAX_STORE_BYTES GIB
+
+struct runner_options {
+    struct daemon_options daemon; /* its notifiers are filled in here */
+    bool verbose;                 /* log the rate and the cost every 10 seconds */
+    bool detach;                  /* go into the background, once sampling has started */
+    const char *log_path;         /* instead of standard error, or when detached of syslog */
+};
+
+/* A budget in percent, with or without the sign, as a share of one CPU. */
+MUST_CHECK struct error *parse_budget(const char *text, double *out);
+
+/* Runs until SIGINT or SIGTERM. Returns the exit status. */
+int run_daemon(struct runner_options *options);

@@ -1,0 +1,170 @@
+#include "daemon/daemon.h"
+
+#include <malloc.h>
+#include <sys/stat.h>
+
+#include "base/buffer.h"
+#include "daemon/governor.h"
+#include "daemon/privileges.h"
+
+/* What one reading of the configuration leads to. */
+struct run {
+    struct catalog *catalog;
+    struct capture *capture;
+};
+
+struct daemon {
+    const struct daemon_options *options;
+    struct history *history;
+    struct run *run;
+    struct governor governor;
+    bool has_said_no_counters;
+};
+
+static void run_free(struct run *run)
+{
+    if (!run)
+        return;
+    capture_free(run->capture);
+    catalog_free(run->catalog);
+    free(run);
+}
+DEFINE_AUTO(run, run_free);
+
+static struct error *open_capture(const struct daemon_options *options,
+                                  const struct event_choice *choice, struct run *run)
+{
+    struct engine_options engine = {options->engine, options->max_frequency, choice->events,
+                                    choice->event_count, .is_metered = true};
+
+    return capture_open(&engine, &options->target, run->catalog, options->log, &run->capture);
+}
+
+/* Nothing is sampled yet, and nothing is disturbed if it fails. */
+static struct error *open_run(struct daemon *daemon, struct run **out)
+{
+    const struct daemon_options *options = daemon->options;
+    SCOPED(event_choice_free) struct event_choice choice = {0};
+    AUTO(run) struct run *run = NEW(struct run);
+
+    run->catalog = catalog_new();
+    TRY(event_choice_make(&options->events, &choice));
+
+    AUTO(error) struct error *error = open_capture(options, &choice, run);
+    if (error && !choice.is_shipped)
+        return TAKE(error);
+    if (error) {
+        /* A hypervisor may offer only some of its CPU's counters. */
+        event_choice_fall_back(&choice);
+        TRY(open_capture(options, &choice, run));
+        notify(options->log, "sampling only 'cpu': %s", error->message);
+    }
+    if (choice.lacks_counters && !daemon->has_said_no_counters) {
+        daemon->has_said_no_counters = true;
+        notify(options->log, "this machine has no hardware counters; using the event 'cpu'");
+    }
+    capture_set_origin(run->capture, options->origin);
+    *out = TAKE(run);
+    return NULL;
+}
+
+static void log_start(const struct daemon_options *options, const struct profile_info *info)
+{
+    SCOPED(buffer_free) struct buffer events = {0};
+
+    for (size_t i = 0; i < info->event_count; i++)
+        buffer_printf(&events, "%s%s", i ? ", " : "", info->events[i].name);
+    notify(options->log, "sampling %s (%s) into %s, at up to %u Hz within %g%% of a CPU",
+           info->target, buffer_text(&events), options->store.folder, options->max_frequency,
+           100 * options->budget);
+}
+
+/* Takes `run`. */
+static struct error *start_run(struct daemon *daemon, struct run *run)
+{
+    const struct daemon_options *options = daemon->options;
+    SCOPED(profile_info_free) struct profile_info info = {0};
+    struct run *earlier = daemon->run;
+
+    daemon->run = run;
+    capture_describe(run->capture, &info);
+    info.target = target_describe(&options->target, NULL);
+
+    struct error *error = history_begin(daemon->history, &info, run->catalog)
+                              ?: governor_start(&daemon->governor, run->capture, daemon->history,
+                                                options->budget, options->max_frequency);
+    run_free(earlier);
+    TRY(error);
+    malloc_trim(0); /* the kernel's BTF was in memory */
+    log_start(options, &info);
+    governor_forgive(&daemon->governor);
+    return NULL;
+}
+
+static struct special_needs find_special_needs(const struct daemon *daemon)
+{
+    struct stat folder;
+
+    return (struct special_needs){
+        .administration = perf_paranoia() > 2 || capture_engine(daemon->run->capture)->tracing,
+        .foreign_store =
+            stat(daemon->options->store.folder, &folder) == 0 && folder.st_uid != geteuid(),
+    };
+}
+
+struct error *daemon_open(const struct daemon_options *options, struct daemon **out)
+{
+    AUTO(daemon) struct daemon *daemon = NEW(struct daemon);
+    AUTO(run) struct run *run = NULL;
+
+    daemon->options = options;
+    TRY(open_run(daemon, &run));
+    TRY(history_open(&options->store, &daemon->history));
+    TRY(start_run(daemon, TAKE(run)));
+    TRY(drop_privileges(find_special_needs(daemon)));
+    *out = TAKE(daemon);
+    return NULL;
+}
+
+void daemon_free(struct daemon *daemon)
+{
+    if (!daemon)
+        return;
+    if (daemon->history)
+        history_close(daemon->history);
+    run_free(daemon->run);
+    free(daemon);
+}
+
+struct error *daemon_step(struct daemon *daemon, int wake_fd)
+{
+    return governor_step(&daemon->governor, wake_fd);
+}
+
+struct error *daemon_reload(struct daemon *daemon)
+{
+    AUTO(run) struct run *run = NULL;
+    AUTO(error) struct error *error = open_run(daemon, &run);
+
+    if (error) {
+        notify(daemon->options->log, "keeping the old configuration: %s", error->message);
+        malloc_trim(0);
+        governor_forgive(&daemon->governor);
+        return NULL;
+    }
+    TRY(governor_stop(&daemon->governor));
+    return start_run(daemon, TAKE(run));
+}
+
+struct daemon_status daemon_status(const struct daemon *daemon)
+{
+    const struct governor *governor = &daemon->governor;
+
+    return (struct daemon_status){governor->paused_ns ? 0 : governor->frequency, governor->spent_ns,
+                                  governor->charged_samples};
+}
+
+struct error *daemon_stop(struct daemon *daemon)
+{
+    return governor_stop(&daemon->governor);
+}

@@ -1,0 +1,35 @@
+/* Running one metered capture within a budget, with the store's chores in what is left over. */
+#pragma once
+
+#include "capture/capture.h"
+#include "capture/meter.h"
+#include "daemon/budget.h"
+#include "store/history.h"
+
+struct governor {
+    struct capture *capture;
+    struct history *history;
+    struct meter meter;
+    struct budget budget;
+
+    double frequency;  /* that the engine is set to */
+    int64_t paused_ns; /* the start of the gap that is yet to be marked; 0 while sampling */
+    int64_t advanced_ns, calibrated_ns;
+    int64_t charged_cpu_ns;
+    uint64_t charged_samples;
+    int64_t spent_ns; /* in all */
+};
+
+/* Starts `capture`, into the history's current run. What was spent before this is not counted. */
+MUST_CHECK struct error *governor_start(struct governor *governor, struct capture *capture,
+                                        struct history *history, double share,
+                                        double max_frequency);
+
+/* Sleeps for up to a second, or until `wake_fd` is readable, and does what the budget allows. */
+MUST_CHECK struct error *governor_step(struct governor *governor, int wake_fd);
+
+/* Leaves out of the budget the CPU time since the last step, for work that the user asked for. */
+void governor_forgive(struct governor *governor);
+
+/* Stops the capture, and stores what is left of its samples. */
+MUST_CHECK struct error *governor_stop(struct governor *governor);
