@@ -3,7 +3,7 @@ perch_module(cli
           interrupt.c no_match.c output_file.c reading.c record.c record_flags.c report.c
           diff.c grouping_flag.c
           bcpid.c daemon.c daemon_runner.c sampler_process.c
-  USES capture daemon export store terminal)
+  USES capture daemon export layout store terminal)
 
 add_executable(perch main.c)
 target_link_libraries(perch PRIVATE cli)

@@ -5,6 +5,7 @@
 #include "cli/no_match.h"
 #include "cli/reading.h"
 #include "export/documents.h"
+#include "layout/annotated_fields.h"
 #include "terminal/annotation_view.h"
 #include "terminal/summary.h"
 
@@ -86,6 +87,7 @@ static struct error *run(struct reading *reading, const struct options *options,
     SCOPED(table_free) struct table functions = table_of_frames(&weights, BY_FUNCTION);
     TRY(table_find_function(&functions, name, &row));
     TRY(annotation_build(reading->query, &weights, row->frame.function, &annotation));
+    annotation_add_fields(reading->query, &annotation);
     reading_pause(reading);
     if (options->json)
         json_print(annotation_document(info, &annotation), stdout);
@@ -103,7 +105,8 @@ int annotate_main(int argc, char **argv)
         .description =
             "Shows a function's source lines and instructions, each with its share of the\n"
             "function's weight. Self is its own code, with whatever was inlined into it;\n"
-            "Total adds the calls that it makes. FUNC is a name, or a unique part of one.\n",
+            "Total adds the calls that it makes. FUNC is a name, or a unique part of one.\n"
+            "With debug information, each memory access shows the struct field it uses.\n",
         .examples = "  perch annotate parse_header\n"
                     "  perch annotate libz.so.1+0x4a10 --full\n"
                     "  perch annotate main --debug-dir build/ --json\n",

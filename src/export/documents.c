@@ -211,6 +211,7 @@ static void add_instructions(json_t *instructions, const struct catalog *catalog
         set_weights(object, listed->weight.self, listed->weight.total);
         set(object, "text", json_text(listed->text ? catalog_string(catalog, listed->text) : NULL));
         set_known(object, "target", catalog, listed->target);
+        set_known(object, "field", catalog, listed->field);
         set_place(object, catalog, listed->file, listed->line);
         set_known(object, "object", catalog, catalog_object(catalog, listing->object).path);
         set_known(object, "inlined_into", catalog, listing->host);

@@ -6,4 +6,4 @@ perch_module(layout
 target_sources(layout PRIVATE
   attribution.c claims.c companions.c dominators.c evaluation.c field_path.c flow_graph.c
   inference.c jump_table.c operation.c referent.c skid.c stack_frame.c structure_table.c values.c
-  verdict.c)
+  verdict.c annotated_fields.c)

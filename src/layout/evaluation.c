@@ -189,8 +189,10 @@ static uint32_t result_location(const struct evaluation *evaluation,
 
 static struct value call_result(struct evaluation *evaluation, const struct operation *call)
 {
-    struct node node = {KIND_RESULT, .b = evaluation->state[RDI]};
+    struct node node = {KIND_RESULT};
 
+    if (evaluation->state[RDI].node == NODE_IMAGE)
+        node.b = evaluation->state[RDI];
     if (!call->target)
         node.a = read_operand(evaluation, call, call->source);
     return add_node(evaluation, node);

@@ -1,5 +1,6 @@
 #include "layout/field_path.h"
 
+#define MAX_ELEMENTS_BEFORE 2
 #define MAX_VISITS 4096 /* unions of unions multiply */
 
 struct search {
@@ -46,7 +47,8 @@ static enum fit enter_field(struct search *search, uint32_t level, struct typed_
     return field->is_flexible || fit == FIT_FLEXIBLE ? FIT_FLEXIBLE : FIT_FIELD;
 }
 
-/* In "p->array[i - 1]" the constant part of the address lies before the array. */
+/* In "p->array[i - 1]" the constant part of the address lies before the array. That is believed
+ * only of an access to a whole element: an index in bytes could lead to any member. */
 static enum fit enter_next_array(struct search *search, uint32_t level,
                                  struct typed_address address)
 {
@@ -55,8 +57,9 @@ static enum fit enter_next_array(struct search *search, uint32_t level,
         int64_t size = field->type->kind == TYPE_ARRAY ? field->type->element->size : 0;
         int64_t before = (int64_t)(field->bit_offset / 8) - address.offset;
 
-        if (before > 0 && before <= size && address.stride % size == 0) {
-            address.offset += size;
+        if (before > 0 && before <= MAX_ELEMENTS_BEFORE * size && address.stride % size == 0 &&
+            search->size <= size) {
+            address.offset += (before + size - 1) / size * size;
             search->path->levels[level].offset = address.offset;
             return enter_field(search, level, address, field);
         }

@@ -38,13 +38,19 @@ static struct referent name_global(const struct program *program, struct referen
     return referent;
 }
 
+/* A union whose member is not known gives way to a type that says what is in it. */
+static int merit(const struct field_path *path)
+{
+    return 2 * (int)path->fit - (path->count && path->levels[path->count - 1].type->is_union);
+}
+
 static void consider(struct choice *choice, struct referent referent, enum standing standing)
 {
     struct field_path path;
 
     field_path_find(referent.address, 0, 0, &path);
 
-    int order = COMPARE(path.fit, choice->path.fit) ?: COMPARE(standing, choice->standing);
+    int order = COMPARE(merit(&path), merit(&choice->path)) ?: COMPARE(standing, choice->standing);
     if (choice->referent.kind != REFERENT_TYPED) {
         order = 1;
     } else if (field_path_contains(&choice->path, &path)) {
@@ -226,8 +232,31 @@ static uint32_t edge_operation(const struct flow_graph *graph, const struct bloc
     return to->end > to->first ? to->first : graph->blocks.items[to->successors.items[0]].first;
 }
 
-static struct referent derive_merge(const struct inference *inference, const struct node *merge)
+static bool is_held_as(const struct claims *claims, uint32_t node, struct referent referent)
 {
+    for (uint32_t i = claims->starts[node]; i < claims->starts[node + 1]; i++) {
+        const struct claim *claim = &claims->all.items[i];
+
+        if (claim->type == referent.address.type && claim->offset == referent.address.offset)
+            return true;
+    }
+    return false;
+}
+
+/* An allocator's memory is cast on one path to what a variable already holds on another. */
+static struct referent merge_input(const struct inference *inference, uint32_t merge,
+                                   struct referent a, struct referent b, bool is_step)
+{
+    if (referent_is_raw(a) && !referent_is_raw(b) && is_held_as(&inference->claims, merge, b))
+        return b;
+    if (referent_is_raw(b) && !referent_is_raw(a) && is_held_as(&inference->claims, merge, a))
+        return a;
+    return referent_merge(a, b, is_step);
+}
+
+static struct referent derive_merge(const struct inference *inference, uint32_t id)
+{
+    const struct node *merge = &inference->values.nodes.items[id];
     const struct flow_graph *graph = &inference->graph;
     const struct block *block = &graph->blocks.items[merge->block];
     struct referent merged = {REFERENT_PENDING};
@@ -239,9 +268,9 @@ static struct referent derive_merge(const struct inference *inference, const str
             struct value input = inference->values.inputs.items[merge->at + i];
 
             if ((from->rank >= block->rank) == is_step)
-                merged = referent_merge(
-                    merged, referent_at(inference, input, edge_operation(graph, from, block)),
-                    is_step);
+                merged = merge_input(
+                    inference, id, merged,
+                    referent_at(inference, input, edge_operation(graph, from, block)), is_step);
         }
     }
     return merged;
@@ -264,7 +293,7 @@ static struct referent derive(const struct inference *inference, uint32_t id)
         return referent_merge(referent_at(inference, node->a, node->at),
                               referent_at(inference, node->b, node->at), false);
     case KIND_MERGE:
-        return derive_merge(inference, node);
+        return derive_merge(inference, id);
     default:
         return (struct referent){REFERENT_NUMBER, {.stride = node->factor}};
     }

@@ -49,6 +49,14 @@ bool referent_equals(struct referent a, struct referent b)
            a.address.offset == b.address.offset && a.address.stride == b.address.stride;
 }
 
+bool referent_is_raw(struct referent referent)
+{
+    const struct type *type = referent.address.type;
+
+    return referent.kind == REFERENT_VOID ||
+           (type && (type->kind == TYPE_INTEGER || type->kind == TYPE_POINTER));
+}
+
 static bool is_null(struct referent referent)
 {
     return referent.kind == REFERENT_NUMBER && !referent.address.stride &&

@@ -31,4 +31,7 @@ struct referent referent_moved(struct referent referent, int64_t offset, uint64_
 /* `is_step` says that `b` comes round a loop, so a change of offset is a walk along an array. */
 struct referent referent_merge(struct referent a, struct referent b, bool is_step);
 
+/* Whether it is memory that no struct is known to be in: void, or an array of scalars. */
+bool referent_is_raw(struct referent referent);
+
 bool referent_equals(struct referent a, struct referent b);

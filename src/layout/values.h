@@ -26,7 +26,7 @@ enum node_kind {
     KIND_SUM,    /* a + b * factor */
     KIND_NUMBER, /* a, cut to 32 bits or widened from them */
     KIND_LOAD,   /* the word at a */
-    KIND_RESULT, /* of a call to a, or of a direct one */
+    KIND_RESULT, /* of a call, to a if it is indirect; b is its argument if that is a global */
     KIND_SELECT, /* a or b */
     KIND_MERGE,  /* one input for each predecessor of its block */
 };

@@ -142,7 +142,7 @@ void judge_operation(const struct inference *inference, uint32_t at, struct verd
 
     if (out->outcome == OUTCOME_UNATTRIBUTED)
         out->reason = explain(inference, at, referent);
-    if (out->outcome == OUTCOME_FIELD && operation->memory.is_repeated) {
+    if (operation->memory.is_repeated && (out->outcome == OUTCOME_FIELD || out->reason)) {
         out->outcome = OUTCOME_UNATTRIBUTED;
         out->reason = "a string instruction copies or fills many fields at once";
     }

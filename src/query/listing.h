@@ -20,6 +20,7 @@ struct listed_instruction {
     struct site_weight weight;
     string_id text;   /* 0 if the code could not be read */
     string_id target; /* the function that it calls or jumps out to, or 0 */
+    string_id field;  /* that it accesses, as "conn.fd", or 0; see layout/annotated_fields.h */
     string_id file;   /* within the listed function: for inlined code, the call's */
     uint32_t line;
 };

@@ -193,6 +193,8 @@ static void print_instruction(struct view *view, const struct listed_instruction
     page_print(page, STYLE_PLAIN, "%s", string_of(view, listed->text));
     page_space(page, 2);
     page_fit(page, STYLE_CYAN, string_of(view, listed->target), SIZE_MAX, KEEP_FUNCTION);
+    page_space(page, listed->target && listed->field ? 2 : 0);
+    page_fit(page, STYLE_CYAN, string_of(view, listed->field), SIZE_MAX, KEEP_END);
     page_end_line(page);
 }
 
