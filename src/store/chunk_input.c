@@ -9,6 +9,19 @@
 
 /* A writer locks the file only for a moment, as it finishes. */
 #define WAIT_FOR_WRITER_MS 2000
+#define RETRIES 2
+
+/* A connection that cannot write to the log's index gets SQLITE_READONLY, where another would wait,
+ * if it starts to read just as the writer is updating that. */
+#define PATIENTLY(call)                                                                \
+    ({                                                                                 \
+        int status_;                                                                   \
+        for (int waited_ms_ = 0;                                                       \
+             (status_ = (call)) == SQLITE_READONLY && waited_ms_ < WAIT_FOR_WRITER_MS; \
+             waited_ms_++)                                                             \
+            sqlite3_sleep(1);                                                          \
+        status_;                                                                       \
+    })
 
 #define SQLITE_MAGIC "SQLite format 3"
 #define HINT_NOT_A_RECORDING "give a file written by `perch record`"
@@ -16,6 +29,7 @@
 
 struct chunk_input {
     char *path;
+    bool changing; /* a writer may have been at work when it was opened */
     sqlite3 *db;
     sqlite3_stmt *select_data;
     struct chunk_packer packer;
@@ -24,7 +38,8 @@ struct chunk_input {
 
 /* What the first 100 bytes of an SQLite file say. */
 struct file_header {
-    bool logged; /* it is in WAL mode */
+    bool logged;   /* it is in WAL mode */
+    bool uses_log; /* and has a log */
     uint64_t size, stated_size;
 };
 
@@ -59,21 +74,21 @@ static struct error *check(const struct chunk_input *input, int status)
         return NULL;
     if (schema_errno(input->db))
         return cannot_open(input->path, schema_errno(input->db));
-    if (status == SQLITE_BUSY)
+    if (status == SQLITE_BUSY || status == SQLITE_READONLY || status == SQLITE_PROTOCOL)
         return error_with_hint(error_new("%s is locked", input->path),
-                               "close the program that has it open");
+                               "try again, or close the program that has it open");
     /* Not sqlite3_errmsg(), which quotes text from the file. */
     return corrupt(input, error_new("SQLite cannot read it (%s)", sqlite3_errstr(status)));
 }
 
 static struct error *execute(const struct chunk_input *input, const char *sql)
 {
-    return check(input, sqlite3_exec(input->db, sql, NULL, NULL, NULL));
+    return check(input, PATIENTLY(sqlite3_exec(input->db, sql, NULL, NULL, NULL)));
 }
 
 static struct error *prepare(const struct chunk_input *input, const char *sql, sqlite3_stmt **out)
 {
-    return check(input, sqlite3_prepare_v2(input->db, sql, -1, out, NULL));
+    return check(input, PATIENTLY(sqlite3_prepare_v2(input->db, sql, -1, out, NULL)));
 }
 
 static void disconnect(struct chunk_input *input)
@@ -98,7 +113,7 @@ static struct error *connect(struct chunk_input *input, const char *parameters)
     return NULL;
 }
 
-static struct error *check_type(const char *path)
+static struct error *check_type(const char *path, uint64_t *out_size)
 {
     struct stat status;
 
@@ -111,6 +126,7 @@ static struct error *check_type(const char *path)
             HINT_NOT_A_RECORDING);
     if (!status.st_size)
         return error_with_hint(error_new("%s is empty", path), HINT_NOT_A_RECORDING);
+    *out_size = status.st_size;
     return NULL;
 }
 
@@ -213,7 +229,7 @@ static struct error *check_schema(const struct chunk_input *input)
                 &select));
     sqlite3_bind_text(select, 1, CHUNK_TABLE_SQL, -1, SQLITE_STATIC);
 
-    int status = sqlite3_step(select);
+    int status = PATIENTLY(sqlite3_step(select));
     TRY(check(input, status));
     if (status != SQLITE_ROW || !sqlite3_column_int(select, 0))
         return corrupt(input, error_new("it has no table of chunks"));
@@ -223,7 +239,7 @@ static struct error *check_schema(const struct chunk_input *input)
 static struct error *next_header(const struct chunk_input *input, sqlite3_stmt *select,
                                  int64_t expected_id, struct chunk_header *out)
 {
-    int status = sqlite3_step(select);
+    int status = PATIENTLY(sqlite3_step(select));
 
     TRY(check(input, status));
     if (status != SQLITE_ROW || sqlite3_column_int64(select, 0) != expected_id)
@@ -240,6 +256,37 @@ static struct error *next_header(const struct chunk_input *input, sqlite3_stmt *
     return NULL;
 }
 
+static struct error *unpack_row(struct chunk_input *input, const struct chunk_header *header,
+                                struct bytes *out)
+{
+    int status = PATIENTLY(sqlite3_step(input->select_data));
+
+    TRY(check(input, status));
+    if (status != SQLITE_ROW)
+        return corrupt(input, error_new("chunk %" PRId64 " is missing", header->id));
+
+    struct bytes packed = {.data = sqlite3_column_blob(input->select_data, 0)};
+    packed.size = sqlite3_column_bytes(input->select_data, 0);
+    return chunk_input_blame(input, header, chunk_unpack(&input->packer, header, packed, out));
+}
+
+static struct error *read_chunk(struct chunk_input *input, const struct chunk_header *header,
+                                struct bytes *out)
+{
+    sqlite3_bind_int64(input->select_data, 1, header->id);
+
+    struct error *error = unpack_row(input, header, out);
+    sqlite3_reset(input->select_data);
+    return error;
+}
+
+static struct error *prepare_to_read(struct chunk_input *input)
+{
+    TRY(execute(input, "PRAGMA cell_size_check = ON; PRAGMA cache_size = 64"));
+    TRY(check_schema(input));
+    return prepare(input, "SELECT data FROM chunk WHERE id = ?", &input->select_data);
+}
+
 /* The open statement keeps the summary and the headers within one snapshot. */
 static struct error *read_index(struct chunk_input *input, struct summary *summary)
 {
@@ -248,15 +295,13 @@ static struct error *read_index(struct chunk_input *input, struct summary *summa
     struct bytes body = {0};
     uint64_t hash = 0;
 
-    TRY(execute(input, "PRAGMA cell_size_check = ON; PRAGMA cache_size = 64"));
-    TRY(check_schema(input));
-    TRY(prepare(input, "SELECT data FROM chunk WHERE id = ?", &input->select_data));
+    TRY(prepare_to_read(input));
     TRY(prepare(
         input, "SELECT id, kind, segment, first_ns, last_ns, size, checksum FROM chunk ORDER BY id",
         &select));
 
     TRY(next_header(input, select, 0, &header));
-    TRY(chunk_input_read(input, &header, &body));
+    TRY(read_chunk(input, &header, &body));
     TRY(chunk_input_blame(input, &header, summary_decode(body, summary)));
     while (input->headers.count < summary->chunk_count) {
         TRY(next_header(input, select, header.id + 1, &header));
@@ -274,42 +319,49 @@ static struct error *read_everything(struct chunk_input *input, struct summary *
 
     TRY(read_index(input, summary));
     vector_for_each (header, &input->headers)
-        TRY(chunk_input_read(input, header, &body));
+        TRY(read_chunk(input, header, &body));
     return NULL;
 }
 
-static struct error *open_once(struct chunk_input *input, struct summary *summary, bool *logged)
+static struct error *attach(struct chunk_input *input, struct file_header *file)
 {
-    struct file_header file = {0};
+    uint64_t earlier_size = 0;
 
+    *file = (struct file_header){0};
+    TRY(check_type(input->path, &earlier_size));
     /* As immutable, SQLite takes no locks and ignores side files, stale ones among them. */
-    TRY(check_type(input->path));
     TRY(connect(input, "immutable=1"));
-    TRY(read_file_header(input, &file));
-    *logged = file.logged;
+    TRY(read_file_header(input, file));
+    /* SQLite noted the size on connecting, and a writer may have gone on and finished since. */
+    input->changing = file->logged || file->size != earlier_size;
+    file->uses_log = file->logged && has_log(input);
+    return file->uses_log ? connect_with_log(input) : NULL;
+}
 
-    bool use_log = file.logged && has_log(input);
-    if (use_log)
-        TRY(connect_with_log(input));
+static struct error *open_once(struct chunk_input *input, struct summary *summary)
+{
+    struct file_header file;
+
+    TRY(attach(input, &file));
     if (file.size >= file.stated_size)
         return read_index(input, summary);
     /* If a checkpoint was under way, the log has the missing pages. Only reading them can tell. */
-    return use_log && succeeded(read_everything(input, summary)) ? NULL
-                                                                 : cut_short(input, file.size);
+    return file.uses_log && succeeded(read_everything(input, summary))
+               ? NULL
+               : cut_short(input, file.size);
 }
 
 struct error *chunk_input_open(const char *path, struct summary *summary, struct chunk_input **out)
 {
     /* A writer that starts or finishes at this very moment changes the files under us. */
-    for (int retries = 2;; retries--) {
+    for (int retries = RETRIES;; retries--) {
         AUTO(chunk_input) struct chunk_input *input = NEW(struct chunk_input);
-        bool logged = false;
 
         input->path = xstrdup(path);
-        struct error *error = open_once(input, summary, &logged);
+        struct error *error = open_once(input, summary);
         if (!error)
             *out = TAKE(input);
-        if (!error || !logged || !retries)
+        if (!error || !input->changing || !retries)
             return error;
         error_free(error);
         profile_info_free(&summary->info);
@@ -322,28 +374,33 @@ const struct chunk_header *chunk_input_headers(const struct chunk_input *input, 
     return input->headers.items;
 }
 
-static struct error *unpack_row(struct chunk_input *input, const struct chunk_header *header,
-                                struct bytes *out)
+static struct error *reconnect(struct chunk_input *input)
 {
-    int status = sqlite3_step(input->select_data);
+    struct chunk_input fresh = {.path = input->path};
+    struct file_header file;
+    struct error *error = attach(&fresh, &file) ?: prepare_to_read(&fresh);
 
-    TRY(check(input, status));
-    if (status != SQLITE_ROW)
-        return corrupt(input, error_new("chunk %" PRId64 " is missing", header->id));
-
-    struct bytes packed = {.data = sqlite3_column_blob(input->select_data, 0)};
-    packed.size = sqlite3_column_bytes(input->select_data, 0);
-    return chunk_input_blame(input, header, chunk_unpack(&input->packer, header, packed, out));
+    if (!error) {
+        disconnect(input);
+        input->db = TAKE(fresh.db);
+        input->select_data = TAKE(fresh.select_data);
+    }
+    disconnect(&fresh);
+    return error;
 }
 
 struct error *chunk_input_read(struct chunk_input *input, const struct chunk_header *header,
                                struct bytes *out)
 {
-    sqlite3_bind_int64(input->select_data, 1, header->id);
+    /* A connection made just before the writer opened its log takes no locks, and so can see pages
+     * move. Chunks never change and have checksums, so a new connection can carry on. */
+    for (int retries = RETRIES;; retries--) {
+        struct error *error = read_chunk(input, header, out);
 
-    struct error *error = unpack_row(input, header, out);
-    sqlite3_reset(input->select_data);
-    return error;
+        if (!error || !input->changing || !retries || !succeeded(reconnect(input)))
+            return error;
+        error_free(error);
+    }
 }
 
 struct error *chunk_input_blame(const struct chunk_input *input, const struct chunk_header *header,

@@ -1,7 +1,9 @@
 /* Killed writers, full disks, and readers beside a writer. */
 #include <errno.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
+#include <sqlite3.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/ptrace.h>
@@ -198,6 +200,37 @@ TEST(an_open_reader_keeps_its_snapshot_and_holds_nothing_up)
     assert_recording_holds(PATH, &model.rows, 2 * BATCH);
 }
 
+TEST(a_reader_that_missed_the_log_follows_moving_pages)
+{
+    SCOPED(model_free) struct model model = model_start(PATH, 1);
+    AUTO(source) struct source *source = NULL;
+    SCOPED(rows_free) struct rows rows = {0};
+
+    assert_ok(model_add(&model, 20 * BATCH));
+    assert_ok(model_flush(&model));
+    /* No log has this name, so the reader sees what it would just before a writer opened one. */
+    SCOPED(buffer_free) struct buffer before = read_file(PATH);
+    write_file("copy", before.data, before.size);
+    assert_ok(recording_open("copy", &source));
+
+    for (int batch = 0; batch < 20; batch++)
+        assert_ok(model_add(&model, BATCH) ?: model_flush(&model));
+    assert_ok(recording_finish(model.writer));
+
+    /* Vacuuming moves pages for certain, where a writer's rebalancing only might. */
+    sqlite3 *db;
+    assert_int_equal(sqlite3_open(PATH, &db), SQLITE_OK);
+    assert_int_equal(sqlite3_exec(db, "PRAGMA page_size = 1024; VACUUM", NULL, NULL, NULL),
+                     SQLITE_OK);
+    sqlite3_close(db);
+
+    SCOPED(buffer_free) struct buffer after = read_file(PATH);
+    AUTO_CLOSE int fd = open("copy", O_WRONLY);
+    assert_int_equal(write(fd, after.data, after.size), after.size);
+    assert_ok(rows_scan(source, SELECT_EVERYTHING, &rows));
+    assert_rows_equal(&rows, &model.rows, 20 * BATCH);
+}
+
 TEST(the_file_alone_is_whole_after_a_flush)
 {
     SCOPED(model_free) struct model model = model_start(PATH, 1);
@@ -304,6 +337,7 @@ int main(void)
         scratch_test(a_writer_can_be_killed_at_any_system_call),
         scratch_test(readers_see_whole_commits_while_another_process_writes),
         scratch_test(an_open_reader_keeps_its_snapshot_and_holds_nothing_up),
+        scratch_test(a_reader_that_missed_the_log_follows_moving_pages),
         scratch_test(the_file_alone_is_whole_after_a_flush),
         scratch_test(a_limit_on_file_size_loses_nothing_committed),
         scratch_test(a_full_disk_loses_nothing_committed),
