@@ -3,7 +3,8 @@
 CPU is the user and system time of the profiler's processes, start-up included, without
 the workload's. Perch runs `record` and `export --format folded`. perf runs `record` and
 the cheaper of `script` and `report -g folded`, with --no-inline; collapsing the output
-of `script` is not charged. A stack is whole if its root is _start. Medians of 3 runs.
+of `script` is not charged. A stack is whole if its root is _start, or one of libc's two
+frames under that, where perf stops in some environments. Medians of 3 runs.
 """
 import statistics
 from pathlib import Path
@@ -16,6 +17,7 @@ from bench.table import Row, Target
 RATE_HZ = 4999
 REPEATS = 3
 SECONDS = 6.0
+WHOLE_ROOTS = ("_start", "__libc_start_main", "__libc_start_call_main")
 
 
 class Figures(NamedTuple):
@@ -33,11 +35,12 @@ def measure(lab: Lab, profiler: Profiler, account: Path) -> Figures:
     recording_s = both.cpu_s - float(both.output)
     folding_s = min(lab.run(*command).cpu_s for command in profiler.ways_to_fold())
     roots = profiler.roots()
+    whole = sum(count for root, count in roots.items() if root.partition("@")[0] in WHOLE_ROOTS)
     file = lab.folder / profiler.file
     size = file.stat().st_size
     file.unlink()
     return Figures(1000 * (recording_s + folding_s), 1000 * recording_s, size / 1000,
-                   100 * roots["_start"] / max(roots.total(), 1), roots.total())
+                   100 * whole / max(roots.total(), 1), roots.total())
 
 
 def medians(runs: tuple[Figures, ...]) -> Figures:
