@@ -1,5 +1,6 @@
 # Every outside library, as an imported target named dep::NAME.
 find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
 
 function(perch_pkg_config name module)
   pkg_check_modules(${name} REQUIRED IMPORTED_TARGET GLOBAL ${module})
@@ -19,6 +20,7 @@ perch_pkg_config(dw libdw)
 perch_pkg_config(elf libelf)
 perch_pkg_config(jansson jansson)
 perch_pkg_config(lzma liblzma)
+perch_pkg_config(ncurses ncursesw)
 perch_pkg_config(sqlite sqlite3)
 perch_pkg_config(tracefs libtracefs)
 perch_pkg_config(xxhash libxxhash)

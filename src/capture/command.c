@@ -1,6 +1,7 @@
 #include "capture/command.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -21,7 +22,18 @@ _Noreturn static void run_child(char *const *argv, int gate_fd)
     _exit(STATUS_CANNOT_RUN);
 }
 
-struct error *command_prepare(char *const *argv, struct command *out)
+static void leave_terminal(int output_fd)
+{
+    if (isatty(STDIN_FILENO))
+        dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
+        if (isatty(fd))
+            dup2(output_fd, fd);
+    setsid();
+}
+
+/* With an `output_fd` of -1 the child keeps the terminal. */
+static struct error *prepare(char *const *argv, int output_fd, struct command *out)
 {
     int gate[2];
 
@@ -35,9 +47,31 @@ struct error *command_prepare(char *const *argv, struct command *out)
         return error_from_errno("cannot start %s", argv[0]);
     if (pid == 0) {
         close(ours);
+        if (output_fd >= 0)
+            leave_terminal(output_fd);
         run_child(argv, theirs);
     }
     *out = (struct command){argv[0], pid, TAKE_FD(ours)};
+    return NULL;
+}
+
+struct error *command_prepare(char *const *argv, struct command *out)
+{
+    return prepare(argv, -1, out);
+}
+
+struct error *command_prepare_detached(char *const *argv, struct command *out, int *out_output_fd)
+{
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_from_errno("cannot start %s", argv[0]);
+
+    AUTO_CLOSE int ours = ends[0];
+    AUTO_CLOSE int theirs = ends[1];
+    TRY(prepare(argv, theirs, out));
+    fcntl(ours, F_SETFL, O_NONBLOCK);
+    *out_output_fd = TAKE_FD(ours);
     return NULL;
 }
 

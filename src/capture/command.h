@@ -17,6 +17,11 @@ struct command {
  * `argv` must outlive it. */
 MUST_CHECK struct error *command_prepare(char *const *argv, struct command *out);
 
+/* The same, but kept off the terminal, in a session and process group of its own. Instead of the
+ * terminal it reads nothing, and writes to a pipe, whose other end does not block. */
+MUST_CHECK struct error *command_prepare_detached(char *const *argv, struct command *out,
+                                                  int *out_output_fd);
+
 /* Lets the child exec. If it cannot, `status` is 126 or 127. */
 MUST_CHECK struct error *command_release(struct command *command);
 

@@ -1,7 +1,7 @@
 perch_module(cli
   SOURCES annotate.c console.c doctor.c events.c export.c filter_flags.c flags.c info.c
           interrupt.c no_match.c output_file.c reading.c record.c record_flags.c report.c
-          diff.c grouping_flag.c
+          bcpiquery.c diff.c drainer.c extract.c extraction.c grouping_flag.c top.c
           bcpid.c daemon.c daemon_runner.c sampler_process.c
   USES capture daemon export layout store terminal)
 
@@ -9,6 +9,10 @@ add_executable(perch main.c)
 target_link_libraries(perch PRIVATE cli)
 target_compile_definitions(perch PRIVATE PERCH_VERSION="${PROJECT_VERSION}")
 set_target_properties(perch PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+foreach(link bcpid bcpiquery)
+  add_custom_command(TARGET perch POST_BUILD
+    COMMAND ${CMAKE_COMMAND} -E create_symlink perch ${PROJECT_BINARY_DIR}/${link})
+endforeach()
 if(PERCH_WERROR)
   target_compile_options(perch PRIVATE -Werror)
 endif()

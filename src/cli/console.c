@@ -40,10 +40,15 @@ int console_fail(struct error *error)
     return EXIT_FAILED;
 }
 
+const char *command_prefix(const char *command)
+{
+    return strncmp(command, "bcpi", strlen("bcpi")) == 0 ? "" : "perch ";
+}
+
 int console_usage(const char *command, struct error *error)
 {
     if (!error->hint)
-        error = error_with_hint(error, "see 'perch %s --help'", command);
+        error = error_with_hint(error, "see '%s%s --help'", command_prefix(command), command);
     console_fail(error);
     return EXIT_USAGE;
 }

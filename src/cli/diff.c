@@ -152,6 +152,7 @@ static struct error *read_side(struct reading *reading, const struct options *op
         reading->inputs.count = 0;
         vector_push(&reading->inputs, options->inputs[side]);
     }
+    reading->no_lines = options->by != BY_LINE;
     reading->filter.since_ns = window.since_ns;
     reading->filter.until_ns = window.until_ns;
     TRY(side == BEFORE ? reading_open(reading)

@@ -89,7 +89,8 @@ static void print_flag(const struct flag *flag)
 
 static void print_help(const struct command_line *line, const char *command)
 {
-    printf("Usage: perch %s %s\n\n%s", command, line->usage, line->description);
+    printf("Usage: %s%s %s\n\n%s", command_prefix(command), command, line->usage,
+           line->description);
     for (size_t i = 0; i < ARRAY_SIZE(line->groups) && line->groups[i].flags; i++) {
         printf("\n%s:\n", line->groups[i].title);
         for (const struct flag *flag = line->groups[i].flags; flag->name; flag++)

@@ -24,6 +24,8 @@ static const struct command commands[] = {
     {"diff", diff_main, "show what changed between two profiles, beyond noise"},
     {"info", info_main, "describe a recording"},
     {"export", export_main, "write the samples in a format for other programs"},
+    {"extract", extract_main, "write one object's samples by address, in BCPI's format"},
+    {"top", top_main, "watch where the time is going, live"},
     {"events", events_main, "list what can be sampled on this machine"},
     {"doctor", doctor_main, "check what works on this machine, and how to fix the rest"},
     {"help", help_main, "show a command's flags and examples"},
@@ -107,7 +109,9 @@ int main(int argc, char **argv)
     /* Names are taken to be UTF-8 whatever the user's locale, for widths and for --match. */
     setlocale(LC_CTYPE, "C.UTF-8");
 
-    bool is_bcpid = argc > 0 && strcmp(path_base_name(argv[0]), "bcpid") == 0;
-    int status = is_bcpid ? bcpid_main(argc, argv) : dispatch(argc - 1, argv + 1);
+    const char *program = argc > 0 ? path_base_name(argv[0]) : "";
+    int status = strcmp(program, "bcpid") == 0       ? bcpid_main(argc, argv)
+                 : strcmp(program, "bcpiquery") == 0 ? bcpiquery_main(argc, argv)
+                                                     : dispatch(argc - 1, argv + 1);
     return status == EXIT_DONE ? console_fail(check_output()) : status;
 }

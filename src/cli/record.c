@@ -15,8 +15,6 @@
 #include "terminal/human.h"
 
 #define DEFAULT_OUTPUT "profile.perch"
-/* With a command, whose own statuses are passed on. */
-#define EXIT_PERCH_FAILED 125
 /* A signal to our whole process group reaches the command by itself. Give it time to act on that.
  */
 #define FORWARD_DELAY_NS (200 * NS_PER_MS)

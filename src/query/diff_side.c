@@ -2,6 +2,9 @@
 
 #include "base/file.h"
 
+#define HOUR_NS (3600 * NS_PER_SECOND)
+#define LONG_WINDOW_NS (12 * HOUR_NS)
+
 struct adder {
     struct sink sink;
     enum grouping by;
@@ -99,8 +102,9 @@ struct error *diff_side_collect(struct query *query, enum grouping by, const cha
 {
     SCOPED(adder_free) struct adder adder = {{add_samples, add_gap}, by, query_info(query)};
 
-    /* With times, because adding samples up would hide how their weights vary. */
-    TRY(query_scan(query, NEED_TIMES, &adder.sink));
+    /* Adding samples up hides how their weights vary, so only a long window allows it. */
+    TRY(query_scan_coarsely(query, groups_frames(by) ? 0 : NEED_NO_STACKS,
+                            adder.info->duration_ns > LONG_WINDOW_NS ? HOUR_NS : 0, &adder.sink));
     out->catalog = catalog_new();
     out->info = copy_info(query_info(query));
     out->sampled_ns = MAX(out->info.duration_ns - adder.gap_ns, 0);

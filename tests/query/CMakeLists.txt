@@ -1,6 +1,7 @@
 perch_test(query call_tree memory_source.c)
 perch_test(query diff memory_source.c)
 perch_test(query query memory_source.c)
+perch_test(query recent memory_source.c)
 perch_test(query resolve memory_source.c specimen.c)
 perch_test(query table memory_source.c)
 
