@@ -92,13 +92,24 @@ static int compare_claims(const void *left, const void *right)
                ?: COMPARE(a->first, b->first);
 }
 
+void claims_index(struct claims *claims, const struct values *values)
+{
+    free(claims->starts);
+    claims->starts = xcalloc(values->nodes.count + 1, sizeof(*claims->starts));
+    vector_sort(&claims->all, compare_claims);
+    vector_for_each (claim, &claims->all)
+        claims->starts[claim->node + 1]++;
+    for (size_t node = 0; node < values->nodes.count; node++)
+        claims->starts[node + 1] += claims->starts[node];
+}
+
 void claims_build(struct types *types, const struct variables *function,
                   const struct flow_graph *graph, const struct stack_frame *frame,
                   const struct values *values, struct claims *out)
 {
     struct collector collector = {graph, values, out};
 
-    *out = (struct claims){.starts = xcalloc(values->nodes.count + 1, sizeof(*out->starts))};
+    *out = (struct claims){0};
     vector_reserve(&out->all, 1);
     vector_for_each (place, &function->places)
         add_place(&collector, types, place);
@@ -107,11 +118,7 @@ void claims_build(struct types *types, const struct variables *function,
     map_for_each (entry, &graph->calls)
         add_arguments(&collector, types, entry->key, entry->pointer);
 
-    vector_sort(&out->all, compare_claims);
-    vector_for_each (claim, &out->all)
-        out->starts[claim->node + 1]++;
-    for (size_t node = 0; node < values->nodes.count; node++)
-        out->starts[node + 1] += out->starts[node];
+    claims_index(out, values);
 }
 
 void claims_free(struct claims *claims)

@@ -11,7 +11,7 @@ struct claim {
     uint32_t first, last; /* operations, in one block */
     int64_t offset;       /* the node points this far into a `type` */
     const struct type *type;
-    bool is_variable; /* rather than an argument of a call */
+    bool is_variable; /* rather than an argument of a call, or the source of a store */
 };
 
 struct claims {
@@ -22,6 +22,8 @@ struct claims {
 void claims_build(struct types *types, const struct variables *function,
                   const struct flow_graph *graph, const struct stack_frame *frame,
                   const struct values *values, struct claims *out);
+/* Puts the claims in order again, after more have been appended to `all`. */
+void claims_index(struct claims *claims, const struct values *values);
 void claims_free(struct claims *claims);
 
 enum standing {

@@ -52,6 +52,12 @@ static struct value sum(struct evaluation *evaluation, struct value a, struct va
     return offset_from(evaluation, add_node(evaluation, node).node, offset);
 }
 
+static struct value as_number(struct evaluation *evaluation, struct value value)
+{
+    return value.node == NODE_ZERO ? value
+                                   : add_node(evaluation, (struct node){KIND_NUMBER, .a = value});
+}
+
 static struct value address_of(struct evaluation *evaluation, const struct memory_operand *memory)
 {
     bool in_image = memory->base == BASE_REGISTER_IMAGE || memory->segment == SEGMENT_CPU;
@@ -62,9 +68,14 @@ static struct value address_of(struct evaluation *evaluation, const struct memor
 
     if (is_register(memory->base))
         address = sum(evaluation, address, evaluation->state[memory->base], 1);
-    if (is_register(memory->index))
-        address = sum(evaluation, address, evaluation->state[memory->index], memory->scale);
-    return address;
+    if (!is_register(memory->index))
+        return address;
+
+    /* What was taken off an index stays with it, or the address would seem to precede the array. */
+    struct value index = evaluation->state[memory->index];
+    if (memory->scale > 1 && index.offset < 0 && memory->index != memory->base)
+        index = as_number(evaluation, index);
+    return sum(evaluation, address, index, memory->scale);
 }
 
 static struct value load(struct evaluation *evaluation, const struct operation *operation)
@@ -92,12 +103,6 @@ static struct value read_operand(struct evaluation *evaluation, const struct ope
     if (operand == OPERAND_IMMEDIATE)
         return offset_from(evaluation, NODE_ZERO, operation->immediate);
     return operand == OPERAND_MEMORY ? load(evaluation, operation) : unknown(evaluation);
-}
-
-static struct value as_number(struct evaluation *evaluation, struct value value)
-{
-    return value.node == NODE_ZERO ? value
-                                   : add_node(evaluation, (struct node){KIND_NUMBER, .a = value});
 }
 
 static struct value masked(struct evaluation *evaluation, const struct operation *operation)

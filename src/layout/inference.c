@@ -110,6 +110,10 @@ static struct referent as_index(const struct inference *inference, struct value 
         return index;
     if (index.kind != REFERENT_NUMBER || index.address.stride > INT32_MAX)
         index = UNKNOWN_REFERENT;
+    /* In "table[c - '0']" the constant says nothing of where the table is. */
+    if (index.address.stride && index.address.offset < 0)
+        index.address.offset =
+            index.address.stride - 1 - ~index.address.offset % index.address.stride;
     index.address.offset *= factor;
     index.address.stride *= llabs(factor);
     return index;
@@ -338,6 +342,7 @@ static void solve(struct inference *inference)
     struct referent *derived = xcalloc(inference->values.nodes.count, sizeof(*derived));
     int32_t block_size = globals_thread_block_size(inference->program->globals);
 
+    free(inference->derived);
     inference->derived = derived;
     derived[NODE_ZERO].kind = REFERENT_NUMBER;
     derived[NODE_IMAGE].kind = REFERENT_IMAGE;
@@ -359,6 +364,40 @@ static void solve(struct inference *inference)
     }
 }
 
+/* A pointer to void that is stored in a typed one has been cast. Says whether there was any. */
+static bool claim_stored_pointers(struct inference *inference)
+{
+    AUTO_VECTOR(struct claim) found = {0};
+    struct field_path path;
+
+    for (uint32_t at = 0; at < inference->graph.operations.count; at++) {
+        const struct operation *store = &inference->graph.operations.items[at];
+
+        if (store->opcode != OP_MOVE || !store->memory.writes || store->width != 8 ||
+            !is_register(store->source))
+            continue;
+
+        struct value value = inference->values.steps[at].registers[store->source];
+        if (inference->derived[value.node].kind != REFERENT_VOID)
+            continue;
+
+        struct referent target = inference_operand(inference, at);
+        if (target.kind != REFERENT_TYPED)
+            continue;
+        field_path_find(target.address, 8, 0, &path);
+
+        const struct type *pointee = field_path_pointee(inference->program->types, &path);
+        if (pointee && pointee->kind == TYPE_RECORD)
+            vector_push(&found,
+                        (struct claim){value.node, at, at, -(int64_t)value.offset, pointee});
+    }
+    vector_for_each (claim, &found)
+        vector_push(&inference->claims.all, *claim);
+    if (found.count)
+        claims_index(&inference->claims, &inference->values);
+    return found.count;
+}
+
 struct inference *inference_new(struct program *program, const struct variables *function)
 {
     struct inference *inference = NEW(struct inference);
@@ -374,6 +413,8 @@ struct inference *inference_new(struct program *program, const struct variables 
     claims_build(program->types, function, &inference->graph, &frame, &inference->values,
                  &inference->claims);
     solve(inference);
+    if (claim_stored_pointers(inference))
+        solve(inference);
     return inference;
 }
 

@@ -24,7 +24,7 @@ enum {
 enum node_kind {
     KIND_OPAQUE, /* nothing is known but that it is a multiple of `factor` */
     KIND_SUM,    /* a + b * factor */
-    KIND_NUMBER, /* a, cut to 32 bits or widened from them */
+    KIND_NUMBER, /* a, which is not a pointer: it is scaled, or has only 32 bits */
     KIND_LOAD,   /* the word at a */
     KIND_RESULT, /* of a call, to a if it is indirect; b is its argument if that is a global */
     KIND_SELECT, /* a or b */
