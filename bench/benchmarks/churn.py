@@ -31,7 +31,7 @@ def write_binaries(lab: Lab) -> None:
 def run(lab: Lab) -> list[Row]:
     write_binaries(lab)
     each = max(round(PROCESSES * lab.scale / BINARIES), 1)
-    script = f"for n in $(seq 0 {BINARIES - 1}); do for i in $(seq {each}); do ./brief$n; done; done"
+    script = f'for program in brief[0-9]*; do for _ in $(seq {each}); do ./$program; done; done'
     pss_mb = []
     with new_cgroup(lab) as cgroup, \
             new_daemon(lab, cgroup, "store", "-F", 997, "--budget", "5%") as daemon:
@@ -46,8 +46,8 @@ def run(lab: Lab) -> list[Row]:
     quarter = len(pss_mb) // 4
     if not quarter:
         raise BenchmarkError("the run was too short to show a trend")
-    named = {line.partition(";")[0]
-             for line in daemon.read("export", "--format", "folded").splitlines() if ";main " in line}
+    stacks = daemon.read("export", "--format", "folded").splitlines()
+    named = {stack.partition(";")[0] for stack in stacks if ";main " in stack}
     return [
         Row("binaries with named stacks", len(named)),
         Row("PSS, MB", max(pss_mb), target=Target("≤", 32)),

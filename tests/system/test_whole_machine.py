@@ -20,9 +20,20 @@ busy="$busy $!"
 for engine in bpf perf; do
     perch record --all --engine $engine -F 200 -d 3s -o $engine.perch
 done
+
+# As Debian has it. A daemon that has dropped its privileges must still be able to reload.
+echo 3 >/proc/sys/kernel/perf_event_paranoid
+for engine in bpf perf; do
+    perch daemon --engine $engine --budget 50% --store $engine-store 2>$engine.log &
+    until grep -q 'NoNewPrivs:.1' /proc/$!/status; do kill -0 $!; sleep 0.2; done
+    kill -HUP $!
+    until [ $(wc -l <$engine.log) -ge 3 ]; do sleep 0.2; done
+    sleep 3
+    kill $!
+    wait $!
+done
 kill $busy
 
-echo 3 >/proc/sys/kernel/perf_event_paranoid
 chmod 777 /tmp
 as_nobody="/usr/bin/setpriv --reuid={NOBODY} --regid={NOBODY} --clear-groups"
 status=0
@@ -62,6 +73,16 @@ class WholeMachineTest(PerchTest):
                     self.assertIn("kthread_[k]", sample.stack)
                     objects = {frame["name"]: frame["object"] for frame in sample.kernel}
                     self.assertEqual(objects["loop_process_work_[k]"], "[loop]")
+
+    def test_daemon(self):
+        for self.engine in ENGINES:
+            with self.subTest(self.engine):
+                log = (self.results / f"{self.engine}.log").read_text()
+                self.assertEqual(log.count("sampling all CPUs"), 2, log)
+                samples = Recording(self.results / f"{self.engine}-store").samples
+                self.assert_chain(samples, CHAIN, at_least=10)
+                self.assert_chain(samples, (*MAIN, "fifty"), at_least=10)
+                self.assertNotIn(0, {sample.tid for sample in samples if sample.chain})
 
     def test_paranoid_3(self):
         status, stdout, stderr, doctor = (
