@@ -33,7 +33,7 @@ unit-test: packages-test
 	ctest --test-dir build/sanitize --output-on-failure --no-tests=error --parallel $$(nproc)
 
 system-test: packages-test all
-	$(PYTHON) -m unittest discover -v -s tests/system
+	scripts/system-test
 
 bench: packages-bench all
 	$(PYTHON) -m bench $(BENCH)
