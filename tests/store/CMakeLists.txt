@@ -11,5 +11,6 @@ perch_test(store survival model.c)
 
 perch_fuzzer(store dictionary untrusted.c)
 perch_fuzzer(store metadata untrusted.c)
+perch_fuzzer(store period)
 perch_fuzzer(store recording)
 perch_fuzzer(store samples untrusted.c)
