@@ -81,6 +81,7 @@ static struct error *run(struct reading *reading, const struct options *options,
     TRY(stack_weights_collect(reading->query, NEED_NAMES, &weights));
 
     const struct profile_info *info = query_info(reading->query);
+    reading_tell_coverage(reading);
     if (!info->samples)
         return explain_no_match(reading->query, &reading->source->info);
 

@@ -158,6 +158,7 @@ static struct error *read_side(struct reading *reading, const struct options *op
     TRY(side == BEFORE ? reading_open(reading)
                        : open_on_event(reading, &sides[BEFORE].info.events[0]));
     TRY(diff_side_collect(reading->query, options->by, options->label, &sides[side]));
+    reading_tell_coverage(reading);
     if (!sides[side].rows.count)
         return error_wrap(explain_no_match(reading->query, &reading->source->info),
                           "too few samples to tell");

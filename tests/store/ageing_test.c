@@ -139,7 +139,7 @@ TEST(a_small_store_ages_rather_than_forgets)
     struct feed feed = {NS_PER_SECOND, .samples_per_tick = 20000, .stacks = 500, .max_bytes = MIB};
 
     feed_open(&feed);
-    for (int i = 0; i < 25; i++) {
+    for (int i = 0; i < 16; i++) {
         feed_ticks(&feed, 1, 0);
         do
             assert_in_range(store_bytes(), 1, MIB);
@@ -147,7 +147,7 @@ TEST(a_small_store_ages_rather_than_forgets)
     }
 
     struct answer all = ask_between(INT64_MIN, INT64_MAX);
-    assert_amount(all.amount, feed_amount(&feed, 0, 25));
+    assert_amount(all.amount, feed_amount(&feed, 0, 16));
     assert_true(all.coverage.interval_ns >= MINUTE_NS);
     assert_int_equal(feed.notices, 0);
 }

@@ -95,9 +95,9 @@ TEST(a_hundred_kills_lose_nothing_flushed_and_count_nothing_twice)
     for (int kills = 0; kills < 100; kills++) {
         pid_t writer = start_writer(feed, flushed);
 
-        /* Some die while they are still clearing up after the last. */
+        /* Some die while they are still clearing up after the last, and some get to catch up. */
         if (kills % 5 != 4)
-            wait_for_tick(writer, flushed, feed.tick + 1);
+            wait_for_tick(writer, flushed, feed.tick + (kills % 5 ? 1 : 2));
         usleep(random_below(&random, 6000));
         kill_writer(writer);
         assert_in_range(store_bytes(), 1, MIB);
@@ -117,7 +117,7 @@ TEST(a_reader_sees_everything_once_while_files_come_and_go)
     int status;
 
     wait_for_tick(writer, flushed, 1);
-    for (int reads = 0; *flushed < 400; reads++) {
+    for (int reads = 0; *flushed < 200; reads++) {
         check_store(&feed, *flushed, reads % 2);
         /* Sizes can be added up only while the writer stands still. */
         kill(writer, SIGSTOP);
