@@ -143,11 +143,26 @@ static struct error *open_sources(struct reading *reading)
     return source_merge(sources.items, sources.count, &reading->source);
 }
 
-struct error *reading_open(struct reading *reading)
+struct error *reading_open_folders(struct reading *reading)
 {
     reading->progress = progress_start(stderr);
     reading->notifier = console_notifier(&reading->progress);
-    TRY(open_folders(reading));
+    return open_folders(reading);
+}
+
+struct debug_search reading_search(const struct reading *reading)
+{
+    return (struct debug_search){
+        .root_fd = reading->root_fd,
+        .directories = reading->debug_directories.items,
+        .debuginfod = true,
+        .notifier = &reading->notifier,
+    };
+}
+
+struct error *reading_open(struct reading *reading)
+{
+    TRY(reading_open_folders(reading));
     TRY(open_sources(reading));
     interrupts_catch(&reading->interrupts);
 
@@ -156,10 +171,7 @@ struct error *reading_open(struct reading *reading)
         .all_events = reading->all_events,
         .no_inline = reading->no_inline,
         .no_lines = reading->no_lines,
-        .search.root_fd = reading->root_fd,
-        .search.directories = reading->debug_directories.items,
-        .search.debuginfod = true,
-        .search.notifier = &reading->notifier,
+        .search = reading_search(reading),
         .monitor = {tick, reading},
     };
     return query_new(reading->source, &options, &reading->query);

@@ -43,6 +43,11 @@ struct flag_group source_flags(struct reading *reading);
  * query's work fail. */
 MUST_CHECK struct error *reading_open(struct reading *reading);
 
+/* The first step of reading_open(), for a command that has no source but looks for binaries. After
+ * either, reading_search() says where. */
+MUST_CHECK struct error *reading_open_folders(struct reading *reading);
+struct debug_search reading_search(const struct reading *reading);
+
 /* Call between the work and printing its result: erases the progress line, and lets signals take
  * effect, which ends the process if one has arrived. */
 void reading_pause(struct reading *reading);

@@ -34,6 +34,22 @@ json_t *json_address(uint64_t address)
     return json_sprintf("0x%" PRIx64, address);
 }
 
+json_t *json_add_array(json_t *object, const char *key)
+{
+    json_t *array = json_array();
+
+    json_set(object, key, array);
+    return array;
+}
+
+json_t *json_add_object(json_t *array)
+{
+    json_t *object = json_object();
+
+    json_array_append_new(array, object);
+    return object;
+}
+
 void json_print(json_t *document, FILE *stream)
 {
     if (json_dumpf(document, stream, JSON_OUTPUT_FLAGS | JSON_INDENT(2)) == 0)

@@ -18,5 +18,15 @@ json_t *json_unsigned(uint64_t number);
 /* A string such as "0x1a2b", because an address needs all 64 bits. */
 json_t *json_address(uint64_t address);
 
+/* The parent takes the value. */
+static inline void json_set(json_t *object, const char *key, json_t *value)
+{
+    json_object_set_new_nocheck(object, key, value);
+}
+
+/* These add an empty array or object to its parent, which owns it, and return it. */
+json_t *json_add_array(json_t *object, const char *key);
+json_t *json_add_object(json_t *array);
+
 /* Writes the document and a newline, and releases it. Errors are left in `stream`. */
 void json_print(json_t *document, FILE *stream);
