@@ -3,6 +3,7 @@ perch_module(cli
           interrupt.c no_match.c output_file.c reading.c record.c record_flags.c report.c
           bcpiquery.c diff.c drainer.c extract.c extraction.c grouping_flag.c top.c
           bcpid.c daemon.c daemon_runner.c sampler_process.c
+          layout.c layout_flags.c
   USES capture daemon export layout store terminal)
 
 add_executable(perch main.c)

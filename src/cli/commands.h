@@ -18,6 +18,7 @@ int events_main(int argc, char **argv);
 int export_main(int argc, char **argv);
 int extract_main(int argc, char **argv);
 int info_main(int argc, char **argv);
+int layout_main(int argc, char **argv);
 int record_main(int argc, char **argv);
 int report_main(int argc, char **argv);
 int top_main(int argc, char **argv);

@@ -22,6 +22,7 @@ static const struct command commands[] = {
     {"report", report_main, "show where the time went, as a table or a call tree"},
     {"annotate", annotate_main, "show the hot lines and instructions of a function"},
     {"diff", diff_main, "show what changed between two profiles, beyond noise"},
+    {"layout", layout_main, "show hot struct fields, and reorder them for the cache"},
     {"info", info_main, "describe a recording"},
     {"export", export_main, "write the samples in a format for other programs"},
     {"extract", extract_main, "write one object's samples by address, in BCPI's format"},

@@ -2,6 +2,12 @@ perch_module(layout
   SOURCES structure.c
   USES query)
 
+# From samples to advice, and from advice to a patch.
+target_sources(layout PRIVATE
+  address_info.c advice.c caution.c constraint.c cost.c declaration.c definition.c evidence.c
+  kernel_files.c layout.c object_image.c order.c patch.c picture.c rewrite.c rules.c shape.c
+  sharing.c tokens.c unified.c usage.c wording.c)
+
 # From an instruction to a field.
 target_sources(layout PRIVATE
   attribution.c claims.c companions.c dominators.c evaluation.c field_path.c flow_graph.c

@@ -1,0 +1,74 @@
+#include "layout/caution.h"
+
+/* Two structs that start with this many of the same fields are probably cast to one another. */
+#define MIN_COMMON_FIELDS 3
+
+static bool contains_any(const char *text, const char *const *parts)
+{
+    for (; text && *parts; parts++)
+        if (strstr(text, *parts))
+            return true;
+    return false;
+}
+
+/* The struct that it starts with, by which C spells inheritance; or NULL. */
+static const struct structure *header_of(const struct structure *structure)
+{
+    const struct member *first = structure->members;
+
+    if (structure->is_cpp || structure->is_union || !structure->member_count || !first->nested ||
+        first->is_lock || first->is_atomic || first->is_anonymous)
+        return NULL;
+    return first->nested->size == member_size(first) ? first->nested : NULL;
+}
+
+static bool is_object_header(const struct structure *structure)
+{
+    static const char *const names[] = {"_object",  "PyObject",       "PyVarObject",
+                                        "_GObject", "_GTypeInstance", "RBasic"};
+
+    for (size_t i = 0; structure && i < ARRAY_SIZE(names); i++)
+        if (strcmp(structure->name, names[i]) == 0)
+            return true;
+    return false;
+}
+
+static bool start_alike(const struct structure *a, const struct structure *b)
+{
+    if (a->is_cpp || MIN(a->member_count, b->member_count) < MIN_COMMON_FIELDS ||
+        strcmp(a->name, b->name) == 0)
+        return false;
+    for (size_t i = 0; i < MIN_COMMON_FIELDS; i++)
+        if (a->members[i].bit_offset != b->members[i].bit_offset ||
+            a->members[i].bit_size != b->members[i].bit_size ||
+            strcmp(a->members[i].name, b->members[i].name) != 0)
+            return false;
+    return true;
+}
+
+char *caution_for(const struct structure *structure, const struct survey *survey)
+{
+    static const char *const system[] = {"/usr/include/", "/usr/local/include/", "/lib/gcc/",
+                                         "/lib/clang/",   "/include/c++/",       NULL};
+    const struct structure *header = header_of(structure);
+
+    if (contains_any(structure->declared.file, (const char *[]){"/uapi/", NULL}))
+        return xstrdup("is part of the kernel's interface to programs");
+    if (contains_any(structure->declared.file, system))
+        return xstrdup("comes from a system header");
+    if (structure->is_packed)
+        return xstrdup("is packed, as formats of files and messages are");
+    if (is_object_header(structure))
+        return xstrdup("is the header of a runtime's objects");
+    if (is_object_header(header))
+        return xasprintf("starts with %s, as the objects of a runtime's ABI do",
+                         structure->members[0].type);
+    vector_for_each (usage, &survey->usages) {
+        const struct structure *other = (*usage)->structure;
+
+        if (other != structure &&
+            ((header && header == header_of(other)) || start_alike(structure, other)))
+            return xasprintf("starts as %s does, so one may be cast to the other", other->name);
+    }
+    return NULL;
+}

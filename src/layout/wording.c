@@ -1,0 +1,61 @@
+#include "layout/wording.h"
+
+#include <inttypes.h>
+
+#include "base/buffer.h"
+
+static char *describe_change(const struct advice *advice)
+{
+    struct buffer text = {0};
+
+    buffer_printf(&text, "Move %zu field%s", advice->moves, advice->moves == 1 ? "" : "s");
+    if (advice->usage->weight)
+        buffer_printf(&text, ", and a visit takes %.1f cache lines instead of %.1f",
+                      advice->lines_after, advice->lines_before);
+    else
+        buffer_append_text(&text, " to meet the constraints");
+    buffer_append_text(&text, ".");
+    if (advice->size_after < advice->structure->size)
+        buffer_printf(&text, " It shrinks to %" PRIu64 " bytes.", advice->size_after);
+    return buffer_text(&text);
+}
+
+char *describe_ruling(const struct advice *advice)
+{
+    if (advice->ruling == RULING_REORDER)
+        return describe_change(advice);
+    if (advice->ruling == RULING_ALREADY_GOOD)
+        return xasprintf(advice->sharing.count
+                             ? "No order would help: a visit takes %.1f cache lines."
+                             : "The order is already good: a visit takes %.1f cache lines.",
+                         advice->lines_before);
+    if (advice->ruling == RULING_TOO_COLD)
+        return xstrdup("It has too few samples to judge by.");
+    if (advice->structure->is_union)
+        return xstrdup("A union's members have no order.");
+    return xasprintf("No order is sought for more than %d members.", MAX_ORDERED_MEMBERS);
+}
+
+char *describe_sharing(const struct false_sharing *sharing)
+{
+    AUTO_FREE char *remedy =
+        sharing->is_parted
+            ? xstrdup("The suggested order parts them.")
+            : xasprintf("No order can part them: declare each with alignas(%d).", CACHE_LINE);
+
+    return xasprintf("Likely false sharing: thread %u writes %s while thread %u writes %s, in one "
+                     "cache line. %s",
+                     sharing->a->hit->tid, sharing->a->path, sharing->b->hit->tid, sharing->b->path,
+                     remedy);
+}
+
+char *describe_caution(const struct advice *advice)
+{
+    return xasprintf("It %s. Other code may depend on its layout%s.", advice->caution,
+                     advice->is_named ? "" : ", so it is patched only if --struct names it");
+}
+
+const char *structure_keyword(const struct structure *structure)
+{
+    return structure->is_union ? "union" : "struct";
+}

@@ -1,0 +1,15 @@
+/* Advice in sentences, for the terminal and the page alike. The caller frees each. */
+#pragma once
+
+#include "layout/advice.h"
+
+/* "Move 3 fields, and a visit takes 1.2 cache lines instead of 2.9." */
+char *describe_ruling(const struct advice *advice);
+
+char *describe_sharing(const struct false_sharing *sharing);
+
+/* Of one that has a caution. */
+char *describe_caution(const struct advice *advice);
+
+/* "union", or "struct" for classes too. This one is a constant. */
+const char *structure_keyword(const struct structure *structure);
