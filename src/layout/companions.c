@@ -55,6 +55,21 @@ static uint64_t object_of(const struct inference *inference, uint32_t at,
     return identity(&inference->values, address.node, 0);
 }
 
+/* Whether the address at `at` is one of several, as after "find it, or else make it", and that at
+ * `other` is among them. */
+static bool merges(const struct inference *inference, uint32_t at, uint32_t other)
+{
+    const struct values *values = &inference->values;
+    const struct node *node = &values->nodes.items[values->steps[at].address.node];
+
+    if (node->kind != KIND_MERGE)
+        return false;
+    for (size_t i = 0; i < inference->graph.blocks.items[node->block].predecessors.count; i++)
+        if (values->inputs.items[node->at + i].node == values->steps[other].address.node)
+            return true;
+    return false;
+}
+
 static void add_access(struct gathering *gathering, struct access access)
 {
     for (size_t i = 0; i < gathering->count; i++) {
@@ -82,7 +97,8 @@ static void add_block(struct gathering *gathering, uint32_t id)
     for (uint32_t at = near - MIN(near - block->first, MAX_BLOCK_REACH); at < end; at++) {
         judge_operation(inference, at, &verdict);
         if (verdict.outcome == OUTCOME_FIELD && verdict_record(&verdict) == gathering->record &&
-            object_of(inference, at, &verdict) == gathering->object)
+            (object_of(inference, at, &verdict) == gathering->object ||
+             merges(inference, at, gathering->at)))
             add_access(gathering, verdict.access);
     }
 }
