@@ -180,7 +180,7 @@ struct line_cost cost_in_lines(const struct cost_model *model, const uint32_t *o
     }
     for (uint32_t s = 0; s < starts; s++)
         cost.average += walks[s].sum / starts;
-    cost.aligned = walks[0].sum;
+    cost.usual = (walks[0].sum + walks[HEAP_ALIGNMENT / model->step].sum) / 2;
     return cost;
 }
 

@@ -53,7 +53,7 @@ void cost_model_free(struct cost_model *model);
 
 struct line_cost {
     double average; /* over the starts that an object can have */
-    double aligned; /* for an object at the start of a line */
+    double usual;   /* over the two commonest: that of a line, and that of a large malloc() */
     double reach;   /* how far into the object the heat lies, in lines; for breaking ties */
 };
 

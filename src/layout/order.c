@@ -10,8 +10,8 @@
 #define PER_MOVE 0.01
 #define PER_BYTE 0.0001
 #define PER_RIVALRY 100.0
-/* Among equals, prefer hot fields early, and in one line of an object that starts on one. */
-#define PER_ALIGNED_LINE 0.05
+/* Among equals, prefer hot fields early, and in one line where objects usually start. */
+#define PER_USUAL_LINE 0.2
 #define PER_LINE_OF_REACH 0.00001
 /* A descent first strays among forbidden orders, which often lie between two allowed ones. */
 #define PER_FAULT_AT_FIRST 0.01
@@ -113,7 +113,7 @@ static struct score evaluate(const struct search *search, const uint32_t *order)
     uint64_t excess_bits = end_bit - MIN(end_bit, search->shape->limit_bit);
     struct line_cost lines = cost_in_lines(problem->model, order, search->bit_offsets);
     struct score score = {
-        .cost = lines.average + PER_ALIGNED_LINE * lines.aligned + PER_LINE_OF_REACH * lines.reach +
+        .cost = lines.average + PER_USUAL_LINE * lines.usual + PER_LINE_OF_REACH * lines.reach +
                 PER_BYTE * (double)shape_size(search->shape, end_bit) +
                 PER_MOVE * (double)count_moves(search, order),
         .faults = (excess_bits + 7) / 8 + rules_distance(problem->rules, order),

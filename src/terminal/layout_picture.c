@@ -91,44 +91,52 @@ static bool is_labelled(const struct stretch *stretch)
            (stretch->field->is_used || stretch->field->member->kind != MEMBER_FIELD);
 }
 
-/* Each name goes under its field, or as near as the others allow. False if they do not fit. */
-static bool place_names(const struct canvas *canvas, const stretch_list *stretches,
-                        enum heat coldest, struct buffer *out)
+/* Drops the names of the lightest fields until the rest fit, with a note of how many went. Returns
+ * the columns that they take. */
+static size_t drop_names(stretch_list *named, size_t columns, struct buffer *note)
 {
-    size_t needed = 0, column = 0;
+    for (size_t dropped = 0;; dropped++) {
+        struct stretch *lightest = named->items, *end = named->items + named->count;
+        size_t needed = 0;
 
-    out->size = 0;
-    vector_for_each (stretch, stretches)
-        if (is_labelled(stretch) && field_heat(canvas->advice, stretch->field) >= coldest)
-            needed += text_width(stretch->field->label) + 1;
-
-    bool fits = needed <= canvas->cells + 1;
-    vector_for_each (stretch, stretches) {
-        if (!is_labelled(stretch) || field_heat(canvas->advice, stretch->field) < coldest)
-            continue;
-
-        size_t width = text_width(stretch->field->label);
-        size_t wanted =
-            fits ? MIN(stretch->start * canvas->cells / CACHE_LINE, canvas->cells + 1 - needed) : 0;
-        size_t at = MAX(wanted, column + !!column);
-        buffer_printf(out, "%*s%s", (int)(at - column), "", stretch->field->label);
-        column = at + width;
-        needed -= width + 1;
+        note->size = 0;
+        if (dropped)
+            buffer_printf(note, " +%zu", dropped);
+        vector_for_each (stretch, named) {
+            needed += text_width(stretch->field->label) + (stretch > named->items);
+            lightest = stretch->field->weight <= lightest->field->weight ? stretch : lightest;
+        }
+        if (needed + note->size <= columns || named->count == 1)
+            return needed + note->size;
+        memmove(lightest, lightest + 1, (end - lightest - 1) * sizeof(*lightest));
+        named->count--;
     }
-    return fits;
 }
 
-/* Where all of the names do not fit, the hotter ones are kept. */
-static void choose_names(const struct canvas *canvas, const stretch_list *stretches,
-                         struct buffer *out)
+/* Each name goes under its field, or as near as the others allow. */
+static void place_names(const struct canvas *canvas, const stretch_list *stretches,
+                        struct buffer *out)
 {
-    enum heat hottest = HEAT_COLD, coldest = HEAT_COLD;
+    SCOPED(buffer_free) struct buffer note = {0};
+    AUTO_FREE stretch_list named = {0};
 
     vector_for_each (stretch, stretches)
         if (is_labelled(stretch))
-            hottest = MAX(hottest, field_heat(canvas->advice, stretch->field));
-    while (!place_names(canvas, stretches, coldest, out) && coldest < hottest)
-        coldest++;
+            vector_push(&named, *stretch);
+    if (!named.count)
+        return;
+
+    size_t needed = drop_names(&named, canvas->cells, &note);
+    size_t spare = canvas->cells - MIN(canvas->cells, needed), column = 0;
+    vector_for_each (stretch, &named) {
+        size_t first = column + !!column, wanted = stretch->start * canvas->cells / CACHE_LINE;
+        size_t shift = MIN(spare, wanted - MIN(wanted, first));
+
+        buffer_printf(out, "%*s%s", (int)(first + shift - column), "", stretch->field->label);
+        column = first + shift + text_width(stretch->field->label);
+        spare -= shift;
+    }
+    buffer_append(out, note.data, note.size);
 }
 
 static void print_texts(const struct canvas *canvas, const char *const texts[2], enum style style)
@@ -153,7 +161,7 @@ static void print_row(const struct canvas *canvas, uint64_t line)
         print_edge(canvas, edge_of(canvas, side));
         print_cells(canvas, &stretches);
         print_edge(canvas, canvas->page->column);
-        choose_names(canvas, &stretches, side ? &after : &before);
+        place_names(canvas, &stretches, side ? &after : &before);
     }
     page_end_line(canvas->page);
     if (before.size || after.size)
