@@ -79,6 +79,18 @@ static bool print_cpp(struct demangle_component *tree, struct buffer *text)
     return cplus_demangle_print_callback(DMGL_NO_OPTS, tree, append_piece, &output);
 }
 
+/* Every function that returns a std::string has this tag. Others are their authors' own. */
+static void remove_library_abi_tags(struct buffer *text)
+{
+    static const char tag[] = "[abi:cxx11]";
+    const size_t length = sizeof(tag) - 1;
+
+    for (uint8_t *at = text->data; (at = memmem(at, text->data + text->size - at, tag, length));) {
+        text->size -= length;
+        memmove(at, at + length, text->data + text->size - at);
+    }
+}
+
 static bool demangle_cpp(const char *mangled, struct buffer *text)
 {
     void *pool = NULL;
@@ -94,6 +106,8 @@ static bool demangle_cpp(const char *mangled, struct buffer *text)
     bool printed = size.components <= MAX_COMPONENTS &&
                    size.templates * size.references <= MAX_SAVED_TEMPLATES && print_cpp(tree, text);
     free(pool);
+    if (printed && text->size)
+        remove_library_abi_tags(text);
     return printed;
 }
 
