@@ -48,6 +48,8 @@ struct known_file {
 
 struct modules {
     struct roots *roots;
+    const struct notifier *notifier;
+    bool was_full;
     struct map by_build; /* of entries */
     struct map by_file;  /* of known files */
     uint64_t use_count;
@@ -66,11 +68,12 @@ static uint64_t hash_text(uint64_t state, const char *text)
     return XXH3_64bits_withSeed(text, strlen(text), state);
 }
 
-struct modules *modules_new(struct roots *roots)
+struct modules *modules_new(struct roots *roots, const struct notifier *notifier)
 {
     struct modules *modules = NEW(struct modules);
 
     modules->roots = roots;
+    modules->notifier = notifier;
     return modules;
 }
 
@@ -207,6 +210,17 @@ static struct known_file *remember_file(struct modules *modules, const struct ma
     return slot->pointer = slot->pointer ?: NEW(struct known_file);
 }
 
+static bool has_room_for_binary(struct modules *modules)
+{
+    if (modules->binary_count < MAX_BINARIES)
+        return true;
+    if (!modules->was_full)
+        notify(modules->notifier, "over %d binaries at once: the rest are not named or unwound",
+               MAX_BINARIES);
+    modules->was_full = true;
+    return false;
+}
+
 static struct entry *find_file(struct modules *modules, uint32_t tid, root_id *root,
                                const struct mapping *mapping, const char *path)
 {
@@ -220,7 +234,7 @@ static struct entry *find_file(struct modules *modules, uint32_t tid, root_id *r
     if (fd < 0)
         return entry && errno != ESTALE ? entry : share(modules, path, NULL, 0);
     if (!entry || memcmp(&known->changed, &status.st_ctim, sizeof(known->changed)) != 0) {
-        if (modules->binary_count >= MAX_BINARIES)
+        if (!has_room_for_binary(modules))
             return share(modules, path, NULL, 0);
         entry = open_entry(modules, path, fd, &status);
     }

@@ -6,6 +6,7 @@
 #include "binary/symbols.h"
 #include "process/procfs.h"
 #include "process/roots.h"
+#include "profile/sink.h"
 #include "unwind/table.h"
 
 struct module {
@@ -17,8 +18,8 @@ struct module {
 
 struct modules;
 
-/* `roots` must outlive the result. */
-struct modules *modules_new(struct roots *roots);
+/* Both must outlive the result. `notifier` hears when too many binaries are open. */
+struct modules *modules_new(struct roots *roots, const struct notifier *notifier);
 /* Every reference must have been released. */
 void modules_free(struct modules *modules);
 

@@ -26,7 +26,7 @@ struct processes *processes_new(const struct notifier *notifier)
     struct processes *processes = NEW(struct processes);
 
     processes->notifier = notifier;
-    processes->modules = modules_new(&processes->roots);
+    processes->modules = modules_new(&processes->roots, notifier);
     return processes;
 }
 

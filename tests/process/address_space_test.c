@@ -74,7 +74,7 @@ static bool has_mark(struct modules *modules, const char *path, bool set_mark)
 TEST(mappings_replace_each_other_as_pages_do_and_hold_their_modules)
 {
     SCOPED(roots_free) struct roots roots = {0};
-    struct modules *modules = modules_new(&roots);
+    struct modules *modules = modules_new(&roots, NULL);
     struct random random = {1};
 
     for (int round = 0; round < 200; round++) {

@@ -183,11 +183,18 @@ static bool opens(struct modules *modules, const char *name)
     return module->binary;
 }
 
+static void keep_note(void *notes, const char *line)
+{
+    buffer_printf(notes, "%s\n", line);
+}
+
 TEST(only_so_many_binaries_are_open_at_once)
 {
     static const uint8_t elf_header[64] = {0x7f, 'E', 'L', 'F', 2, 1, 1};
     SCOPED(roots_free) struct roots roots = {0};
-    struct modules *modules = modules_new(&roots);
+    SCOPED(buffer_free) struct buffer notes = {0};
+    struct notifier notifier = {keep_note, &notes};
+    struct modules *modules = modules_new(&roots, &notifier);
     size_t opened = 0;
 
     write_file("elf", elf_header, sizeof(elf_header));
@@ -198,6 +205,8 @@ TEST(only_so_many_binaries_are_open_at_once)
         opened += opens(modules, name);
     }
     assert_int_equal(opened, 8192);
+    assert_string_equal(buffer_text(&notes),
+                        "over 8192 binaries at once: the rest are not named or unwound\n");
     modules_tidy(modules);
     assert_true(opens(modules, "8999"));
     modules_free(modules);
