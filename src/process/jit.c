@@ -8,6 +8,8 @@
 
 #define READ_SIZE MIB /* and so the longest line */
 #define MAX_UNNAMED_ADDRESSES 131072
+/* Or a process that forks and exits, over and over, would keep all its forebears. */
+#define MAX_ANCESTORS 8
 /* No more than a runtime writes in one go. */
 #define ONE_WRITE_SIZE 512
 /* A file's times come from a clock that runs up to a tick behind. */
@@ -23,6 +25,9 @@ struct followed_file {
 };
 
 struct jit {
+    size_t references;
+    struct jit_heritage heritage;
+    unsigned ancestor_count;
     char *object_path;
     const struct notifier *notifier;
     struct thread_status status;
@@ -42,6 +47,7 @@ struct jit *jit_new(uint32_t pid, uint32_t tid, int64_t started_ns, const char *
 {
     struct jit *jit = NEW(struct jit);
 
+    jit->references = 1;
     jit->object_path = xstrdup(object_path);
     jit->notifier = notifier;
     jit->started_ns = started_ns;
@@ -61,10 +67,8 @@ static void close_file(struct followed_file *file)
     file->offset = 0;
 }
 
-void jit_free(struct jit *jit)
+static void destroy(struct jit *jit)
 {
-    if (!jit)
-        return;
     close_file(&jit->map);
     close_file(&jit->dump);
     free(jit->map.path);
@@ -74,6 +78,16 @@ void jit_free(struct jit *jit)
     map_free(&jit->unnamed);
     free(jit->object_path);
     free(jit);
+}
+
+void jit_free(struct jit *jit)
+{
+    while (jit && --jit->references == 0) {
+        struct jit *parent = jit->heritage.from;
+
+        destroy(jit);
+        jit = parent;
+    }
 }
 
 void jit_share_limit(struct jit *jit, size_t *bytes)
@@ -245,10 +259,37 @@ void jit_follow_dump(struct jit *jit, int root_fd, const char *path)
     read_dump(jit, root_fd);
 }
 
+struct jit_heritage jit_bequeath(struct jit *jit, struct jit_heritage own, int root_fd,
+                                 int64_t forked_ns)
+{
+    struct jit_heritage heritage = own;
+
+    if (jit) {
+        /* Now, so that the map's lines from before the fork can be told from later ones. */
+        if (forked_ns >= jit->read_at_ns)
+            read_files(jit, root_fd, false);
+        heritage = jit->ancestor_count < MAX_ANCESTORS ? (struct jit_heritage){jit, forked_ns}
+                                                       : jit->heritage;
+    }
+    if (heritage.from)
+        heritage.from->references++;
+    return heritage;
+}
+
+void jit_inherit(struct jit *jit, struct jit_heritage heritage)
+{
+    jit->heritage = heritage;
+    jit->ancestor_count = heritage.from ? heritage.from->ancestor_count + 1 : 0;
+}
+
 static const char *find_name(const struct jit *jit, uint64_t address, int64_t time_ns)
 {
-    return jit_table_find(&jit->from_dump, address, time_ns)
-               ?: jit_table_find(&jit->from_map, address, time_ns);
+    const char *name = NULL;
+
+    for (; jit && !name; time_ns = jit->heritage.forked_ns, jit = jit->heritage.from)
+        name = jit_table_find(&jit->from_dump, address, time_ns)
+                   ?: jit_table_find(&jit->from_map, address, time_ns);
+    return name;
 }
 
 const char *jit_find(struct jit *jit, int root_fd, uint64_t address, int64_t time_ns)

@@ -18,7 +18,22 @@ struct jit;
  */
 struct jit *jit_new(uint32_t pid, uint32_t tid, int64_t started_ns, const char *object_path,
                     const struct notifier *notifier);
+/* Its memory stays until its heirs are freed too. */
 void jit_free(struct jit *jit);
+
+/* The generated code that a process was forked with. Zeroed, there is none. */
+struct jit_heritage {
+    struct jit *from; /* a reference, for jit_free() */
+    int64_t forked_ns;
+};
+
+/* What a child forked at that time gets from its parent: the parent's `jit`, or if that is NULL,
+ * the parent's `own` heritage. `root_fd` is the parent's view. */
+struct jit_heritage jit_bequeath(struct jit *jit, struct jit_heritage own, int root_fd,
+                                 int64_t forked_ns);
+
+/* Takes the reference. Code that `jit`'s own files do not name is then named as at the fork. */
+void jit_inherit(struct jit *jit, struct jit_heritage heritage);
 
 /* Counts its memory in `*bytes`, so that many processes have one limit between them. Call it before
  * anything is read; the count must outlive `jit`. */

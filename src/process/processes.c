@@ -37,6 +37,7 @@ static void free_process(struct processes *processes, struct process *process)
     map_free(&process->threads);
     address_space_free(&process->space);
     jit_free(process->jit);
+    jit_free(process->heritage.from);
     roots_release(&processes->roots, process->root);
     free(process);
 }
@@ -141,6 +142,8 @@ static struct jit *need_jit(struct processes *processes, struct process *process
     roots_follow(&processes->roots, tid, &process->root);
     process->jit = jit_new(process->pid, tid, process->started_ns, path, processes->notifier);
     jit_share_limit(process->jit, &processes->jit_bytes);
+    jit_inherit(process->jit, process->heritage);
+    process->heritage.from = NULL;
     return process->jit;
 }
 
@@ -232,6 +235,8 @@ static void apply_fork(struct processes *processes, const struct process_event *
         process = add_process(processes, event->pid, parent->root, event->time_ns);
         process->parent_pid = parent->pid;
         address_space_copy(&process->space, &parent->space);
+        process->heritage = jit_bequeath(parent->jit, parent->heritage,
+                                         roots_fd(&processes->roots, parent->root), event->time_ns);
     }
     name_thread(process, event->tid, creator.comm);
 }

@@ -20,8 +20,9 @@ struct process {
     uint32_t parent_pid; /* 0 unless we saw it fork */
     char comm[COMM_SIZE];
     struct address_space space;
-    root_id root;    /* brought up to date only when a file has to be opened */
-    struct jit *jit; /* NULL until it has generated code */
+    root_id root;                 /* brought up to date only when a file has to be opened */
+    struct jit *jit;              /* NULL until it has generated code */
+    struct jit_heritage heritage; /* until `jit` takes it */
     struct map threads;
     size_t live_threads;
     int64_t started_ns; /* 0 if that was before we looked */

@@ -1,10 +1,12 @@
-/* jit map|dump|silent: runs generated code at one fixed address, first as "jitted first" and then
- * as "jitted second". It says so in /tmp/perf-PID.map, in ./jit-PID.dump, or not at all. */
+/* jit map|dump|silent [fork]: runs generated code at one fixed address, first as "jitted first" and
+ * then as "jitted second". It says so in /tmp/perf-PID.map, in ./jit-PID.dump, or not at all. With
+ * "fork", a grandchild runs the first code, once the second has been announced. */
 #include "spin.h"
 
 #include <elf.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define CODE_ADDRESS UINT64_C(0x10000000000)
@@ -108,9 +110,26 @@ FRAME void run_second(void)
     run_code();
 }
 
+/* Returns the pipe whose closing lets it run. */
+INLINE int fork_grandchild(void)
+{
+    int gate[2];
+    char nothing;
+
+    REQUIRE(pipe(gate) == 0);
+    if (fork() == 0) {
+        close(gate[1]);
+        if (fork() == 0 && read(gate[0], &nothing, 1) == 0)
+            run_first();
+        wait(NULL);
+        _exit(0);
+    }
+    return gate[1];
+}
+
 int main(int argc, char **argv)
 {
-    REQUIRE(argc == 2);
+    REQUIRE(argc >= 2);
     FILE *map = strcmp(argv[1], "map") == 0 ? create("/tmp/perf-%d.map") : NULL;
     FILE *dump = strcmp(argv[1], "dump") == 0 ? create_dump() : NULL;
     void *code = mmap((void *)CODE_ADDRESS, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC,
@@ -119,8 +138,13 @@ int main(int argc, char **argv)
     memcpy(code, count_down, sizeof(count_down));
 
     announce(map, dump, "jitted first", 0);
-    run_first();
+    int gate = argc > 2 ? fork_grandchild() : -1;
+    if (gate < 0)
+        run_first();
     announce(map, dump, "jitted second", 1);
+    if (gate >= 0)
+        close(gate);
     run_second();
+    wait(NULL);
     return 0;
 }

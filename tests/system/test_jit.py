@@ -35,6 +35,13 @@ class ReusedAddressTest(JitTest):
         self.assert_named_by_time(self.record_jit(build("jit.c"), "dump"))
 
     @each_engine
+    def test_forked_child_keeps_the_names_that_its_parent_had(self):
+        for kind in ("map", "dump"):
+            with self.subTest(kind):
+                self.assert_named_by_time(self.record_jit(build("jit.c"), kind, "fork"))
+                self.remove_map()
+
+    @each_engine
     def test_perf_map_inside_a_container(self):
         container = machine.in_container(build("jit.c"), "/tmp/jit")
         self.assert_named_by_time(self.record("--", *container, "map").samples)
