@@ -31,6 +31,7 @@ struct capture {
     struct namer *namer;
     struct stack_sizer sizer;
     bool has_small_stacks;
+    bool follows_threads; /* rather than CPUs */
     poll_list polls;
 
     struct sink *sink;
@@ -69,6 +70,7 @@ struct error *capture_open(const struct engine_options *options, const struct ta
 
     capture->catalog = catalog;
     capture->user = notifier;
+    capture->follows_threads = target->kind == TARGET_COMMAND || target->kind == TARGET_PIDS;
     capture->noter = (struct notifier){take_note, capture};
     capture->processes = processes_new(&capture->noter);
     uname(&capture->machine);
@@ -163,10 +165,23 @@ static struct error *take_sample(struct capture *capture, const struct raw_sampl
     return capture->batch_count == BATCH_SIZE ? send_batch(capture) : NULL;
 }
 
+/* The kernel takes our events from a process that gains privileges or runs a file that it may not
+ * read. That looks like an exit in the middle of the exec. */
+static void note_if_withheld(struct capture *capture, uint32_t pid)
+{
+    const char *program = processes_program_being_loaded(capture->processes, pid);
+
+    if (program)
+        notify(&capture->noter, "%s is set-uid or unreadable, so not sampled; root's --all sees it",
+               program);
+}
+
 static void take_news(struct capture *capture, const struct process_event *news)
 {
     bool is_new_process = news->kind == PROCESS_FORK && news->pid == news->tid;
 
+    if (news->kind == PROCESS_EXIT && capture->follows_threads)
+        note_if_withheld(capture, news->pid);
     processes_apply(capture->processes, news);
     if (news->kind == PROCESS_EXEC)
         stack_sizer_restart(&capture->sizer);
@@ -339,6 +354,11 @@ bool capture_is_behind(const struct capture *capture)
 bool capture_is_deserted(const struct capture *capture)
 {
     return perf_set_is_deserted(capture->engine.perf);
+}
+
+const struct process *capture_any_live_process(const struct capture *capture)
+{
+    return processes_any_live(capture->processes);
 }
 
 struct error *capture_stop(struct capture *capture)

@@ -43,6 +43,9 @@ bool capture_is_behind(const struct capture *capture);
 /* Whether the target was processes, and they have all exited. */
 bool capture_is_deserted(const struct capture *capture);
 
+/* One of the target's processes that has not exited, or NULL. It lasts until the next step. */
+const struct process *capture_any_live_process(const struct capture *capture);
+
 /* Stops sampling, hands over what is left, and flushes the sink. */
 MUST_CHECK struct error *capture_stop(struct capture *capture);
 

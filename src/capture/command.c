@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -22,6 +23,17 @@ _Noreturn static void run_child(char *const *argv, int gate_fd)
     _exit(STATUS_CANNOT_RUN);
 }
 
+/* If the gate became a closed standard error, our first message would open it. */
+static void reserve_standard_descriptors(void)
+{
+    int fd;
+
+    do
+        fd = open("/", O_PATH | O_CLOEXEC);
+    while (fd >= 0 && fd <= STDERR_FILENO);
+    auto_close(&fd);
+}
+
 static void leave_terminal(int output_fd)
 {
     if (isatty(STDIN_FILENO))
@@ -37,6 +49,7 @@ static struct error *prepare(char *const *argv, int output_fd, struct command *o
 {
     int gate[2];
 
+    reserve_standard_descriptors();
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) < 0)
         return error_from_errno("cannot start %s", argv[0]);
 
@@ -98,6 +111,10 @@ struct error *command_release(struct command *command)
 
     reap(command, 0);
     command->could_not_exec = true;
+    if (code == ENOENT && strchr(command->name, '/') && access(command->name, F_OK) == 0)
+        return error_with_hint(
+            error_new("cannot run %s: its interpreter is missing", command->name),
+            "check its #! line, or the loader that 'file' shows for it");
     if (code == ENOENT)
         return error_with_hint(error_new("cannot run %s: command not found", command->name),
                                "check its spelling and your PATH");

@@ -29,7 +29,7 @@ struct recorder {
     bool has_command;
     int signal_fd;
     bool was_interrupted;
-    int signal_to_forward;
+    sigset_t signals_to_forward;
     int64_t forward_at_ns;
     struct progress progress;
     struct notifier notifier;
@@ -48,7 +48,9 @@ static struct error *apply_flag(void *context, int id, const char *value)
 
     if (id == 'o') {
         options->output = value;
-        return NULL;
+        if (strcmp(value, "-") == 0)
+            return error_new("a recording is a file, and cannot go to standard output");
+        return *value ? NULL : error_new("the name is empty");
     }
     TRY(parse_duration(value, &options->duration_ns));
     return options->duration_ns > 0 ? NULL : error_new("it must be more than zero");
@@ -60,7 +62,9 @@ static struct error *catch_signals(struct recorder *recorder)
 
     sigaction(SIGHUP, NULL, &hangup);
     bool is_under_nohup = hangup.sa_handler == SIG_IGN;
-    const int signals[] = {SIGINT, SIGTERM, SIGQUIT, SIGCHLD, is_under_nohup ? 0 : SIGHUP, 0};
+    const int signals[] = {
+        SIGINT, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2, SIGCHLD, is_under_nohup ? 0 : SIGHUP, 0,
+    };
     return prepare_sampler_process(signals, &recorder->signal_fd);
 }
 
@@ -76,14 +80,16 @@ static void handle_signals(struct recorder *recorder)
             continue;
         recorder->was_interrupted = true;
         if (signal.ssi_code != SI_KERNEL || signal.ssi_signo == SIGHUP) {
-            recorder->signal_to_forward = signal.ssi_signo;
+            sigaddset(&recorder->signals_to_forward, signal.ssi_signo);
             recorder->forward_at_ns = now_ns + FORWARD_DELAY_NS;
         }
     }
-    if (recorder->command.pid && recorder->signal_to_forward && now_ns >= recorder->forward_at_ns) {
-        kill(recorder->command.pid, recorder->signal_to_forward);
-        recorder->signal_to_forward = 0;
-    }
+    if (!recorder->command.pid || now_ns < recorder->forward_at_ns)
+        return;
+    for (int number = 1; number <= SIGSYS; number++)
+        if (sigismember(&recorder->signals_to_forward, number))
+            kill(recorder->command.pid, number);
+    sigemptyset(&recorder->signals_to_forward);
 }
 
 static struct error *sample_until_done(struct recorder *recorder, struct capture *capture,
@@ -124,6 +130,16 @@ static void print_summary(const char *path, const struct profile_info *totals)
                 plural(totals->samples), buffer_text(&losses), human_size(file.st_size).text);
 }
 
+/* A server that puts itself in the background leaves a recording of next to nothing. */
+static void mention_survivor(const struct command *command, struct capture *capture)
+{
+    const struct process *survivor = capture_any_live_process(capture);
+
+    if (survivor)
+        console_say("%s left %s running; -p %u records it", command->name, survivor->comm,
+                    survivor->pid);
+}
+
 static struct error *record(struct recorder *recorder, const struct record_options *options,
                             const struct sampling_flags *sampling, char *const *command)
 {
@@ -149,6 +165,8 @@ static struct error *record(struct recorder *recorder, const struct record_optio
     TRY(sample_until_done(recorder, capture, recording_totals(writer), options->duration_ns));
     TRY(recording_finish(writer));
     print_summary(options->output, recording_totals(writer));
+    if (recorder->has_command && command_has_ended(&recorder->command))
+        mention_survivor(&recorder->command, capture);
     return NULL;
 }
 

@@ -168,6 +168,7 @@ static void add_mapping(void *context, const struct mapping *mapping)
     struct processes *processes = by->processes;
     struct process *process = by->process;
 
+    process->is_loading = false;
     if (jit_is_dump(mapping->path)) {
         struct jit *jit = need_jit(processes, process, by->tid);
 
@@ -251,6 +252,7 @@ static void apply_exec(struct processes *processes, const struct process_event *
 
     process->seen_ns = event->time_ns;
     process->parent_pid = parent_pid;
+    process->is_loading = true;
     name_thread(process, event->tid, event->comm);
 }
 
@@ -290,6 +292,29 @@ void processes_apply(struct processes *processes, const struct process_event *ev
     }
 }
 
+const char *processes_program_being_loaded(const struct processes *processes, uint32_t pid)
+{
+    const struct process *process = map_get(&processes->by_pid, pid);
+
+    return process && process->is_loading && !process->is_stale ? process->comm : NULL;
+}
+
+static bool exists(uint32_t pid)
+{
+    return kill(pid, 0) == 0 || errno != ESRCH;
+}
+
+const struct process *processes_any_live(const struct processes *processes)
+{
+    map_for_each (slot, &processes->by_pid) {
+        const struct process *process = slot->pointer;
+
+        if (process->live_threads && process->parent_pid && exists(process->pid))
+            return process;
+    }
+    return NULL;
+}
+
 void processes_mistrust(struct processes *processes)
 {
     map_for_each (slot, &processes->by_pid)
@@ -303,7 +328,7 @@ static bool is_gone(struct process *process, int64_t now_ns)
     if (now_ns - process->seen_ns < SILENCE_NS)
         return false;
     process->seen_ns = now_ns;
-    return kill(process->pid, 0) < 0 && errno == ESRCH;
+    return !exists(process->pid);
 }
 
 /* The main thread stays, as the process's name. A straggler's sample brings a thread back. */

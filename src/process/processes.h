@@ -27,7 +27,8 @@ struct process {
     size_t live_threads;
     int64_t started_ns; /* 0 if that was before we looked */
     int64_t seen_ns;
-    bool is_stale; /* news of it may have been lost */
+    bool is_loading; /* between an exec and its first mapping */
+    bool is_stale;   /* news of it may have been lost */
 };
 
 /* One thing that the kernel reports. */
@@ -69,6 +70,12 @@ struct thread *process_find_thread(struct process *process, uint32_t tid);
 /* The name of generated code in a process, or NULL; afterwards `process->jit` is there. */
 const char *processes_find_generated(struct processes *processes, struct process *process,
                                      uint64_t address, int64_t time_ns);
+
+/* The name of a process that has begun an exec and mapped nothing yet, or else NULL. */
+const char *processes_program_being_loaded(const struct processes *processes, uint32_t pid);
+
+/* One that we saw fork and that is still running, or NULL. */
+const struct process *processes_any_live(const struct processes *processes);
 
 /* Events were lost: each process is read from /proc again when it is next needed. */
 void processes_mistrust(struct processes *processes);

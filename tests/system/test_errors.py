@@ -33,6 +33,18 @@ class RecordErrorTest(PerchTest):
         Path("plain-file").touch()
         self.assert_refused(["--", "./plain-file"], 126, "plain-file")
 
+    def test_script_whose_interpreter_is_missing(self):
+        Path("script").write_text("#!/no/such/shell\n")
+        os.chmod("script", 0o755)
+        self.assert_refused(["--", "./script"], 127, "script: its interpreter is missing")
+
+    def test_message_to_a_closed_stream_does_not_start_the_command(self):
+        for closing in ("2>&-", "<&- >&- 2>&-"):
+            with self.subTest(closing):
+                result = self.try_record("-o", "missing/profile.perch", "--", "touch", "ran",
+                                         prefix=["sh", "-c", f'exec "$@" {closing}', "sh"])
+                self.assertEqual((result.returncode, os.listdir()), (125, []))
+
     @each_engine
     def test_dead_pid(self):
         pid = dead_pid()
@@ -68,6 +80,8 @@ class RecordErrorTest(PerchTest):
 
     def test_wrong_usage(self):
         for args, cause in [([], "(?i)command|target|record"), (["--no-such-flag"], "no-such-flag"),
+                            (["-o", "", "--", "true"], "empty"),
+                            (["-o", "-", "--", "true"], "standard output"),
                             (["-p", "abc"], "abc"), (["-d", "soon", "-p", os.getpid()], "soon")]:
             with self.subTest(args):
                 self.assert_refused(args, 2, cause)

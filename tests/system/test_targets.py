@@ -1,5 +1,6 @@
 """What `record` follows, what it leaves alone, and how it ends."""
 import os
+import shutil
 import signal
 import stat
 from pathlib import Path
@@ -43,6 +44,31 @@ class CommandTest(PerchTest):
         samples = self.record("--", build("family.c"), 0).samples
         self.assert_chain(samples, (*THREAD, "future_thread"))
         self.assert_chain(samples, (*MAIN, "future_child"))
+
+    def test_closed_streams_stay_closed(self):
+        script = "test ! -e /proc/$$/fd/0 -a ! -e /proc/$$/fd/2"
+        closing = ["sh", "-c", 'exec "$@" <&- 2>&-', "sh"]
+        succeeded(self.try_record("--", "sh", "-c", script, prefix=closing))
+
+    def test_signals_to_perch_are_all_passed_on(self):
+        script = ("trap 'a=1' USR1; trap 'b=2' USR2; kill -USR1 $PPID; kill -USR2 $PPID; "
+                  'for i in $(seq 200); do [ "$a$b" = 12 ] && exit 12; sleep 0.1; done')
+        self.assertEqual(self.try_record("--", "sh", "-c", script).returncode, 12)
+
+    def test_process_left_running_is_mentioned(self):
+        recorder = self.start_record("--", "sh", "-c", "sleep 100 >&- 2>&- & echo $!")
+        self.assertEqual(recorder.wait(30), 0)
+        pid = recorder.stdout.readline().strip()
+        self.assertRegex(recorder.stderr.read(), rf"sh left \w+ running; -p {pid} records it")
+        self.assertNotIn("left", self.try_record("--", "sh", "-c", "sleep 0 & wait").stderr)
+
+    def test_program_that_the_kernel_withholds_is_noted(self):
+        shutil.copy(build("chain.c"), "secret")
+        os.chmod("secret", 0o111)
+        result = self.try_record("--", "sh", "-c", "/bin/true; ./secret 20; true",
+                                 prefix=self.unprivileged())
+        self.assertEqual(succeeded(result).stderr.count("not sampled"), 1)
+        self.assertIn("secret is set-uid or unreadable", Recording().text("info"))
 
     @each_engine
     def test_nothing_else_is_sampled(self):
