@@ -171,6 +171,39 @@ TEST(no_two_processes_share_a_name_for_their_generated_code)
     assert_string_equal(start_generating(table, PARENT), "[jit 5000000.3]");
 }
 
+static void fork_and_exit(struct processes *table, uint32_t parent, uint32_t child)
+{
+    processes_apply(
+        table, &(struct process_event){PROCESS_FORK, 1, child, child, .parent = {parent, parent}});
+    tell(table, PROCESS_EXIT, parent, parent, NULL);
+    tidy(table, NS_PER_SECOND);
+}
+
+static const char *generated_in(struct processes *table, uint32_t pid)
+{
+    return processes_find_generated(table, processes_find(table, pid, 1), CODE, 1) ?: "nothing";
+}
+
+TEST(names_of_generated_code_outlive_the_parent_but_not_an_exec)
+{
+    AUTO(processes) struct processes *table = processes_new(NULL);
+    AUTO_FREE char *map = xasprintf("/tmp/perf-%d.map", getpid());
+    static const char line[] = "10000 10 compiled\n";
+    uint32_t pid = CHILD;
+
+    write_file(map, line, strlen(line));
+    tell(table, PROCESS_EXEC, getpid(), getpid(), "runtime");
+    tell_map(table, getpid(), "//anon");
+    fork_and_exit(table, getpid(), pid);
+    unlink(map);
+    for (; pid < CHILD + 20; pid++) {
+        assert_string_equal(generated_in(table, pid), "compiled");
+        fork_and_exit(table, pid, pid + 1);
+    }
+    tell(table, PROCESS_EXEC, pid, pid, "other");
+    assert_string_equal(generated_in(table, pid), "nothing");
+}
+
 static bool opens(struct modules *modules, const char *name)
 {
     AUTO_FREE char *path = realpath(name, NULL);
@@ -256,6 +289,7 @@ int main(void)
         cmocka_unit_test(nor_do_those_whose_exit_was_lost),
         cmocka_unit_test(a_reused_pid_starts_afresh),
         cmocka_unit_test(no_two_processes_share_a_name_for_their_generated_code),
+        cmocka_unit_test(names_of_generated_code_outlive_the_parent_but_not_an_exec),
         scratch_test(only_so_many_binaries_are_open_at_once),
         cmocka_unit_test(a_sample_of_this_process_is_named_again_after_the_catalog_is_cleared),
     };
