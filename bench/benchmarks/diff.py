@@ -24,8 +24,8 @@ def run(lab: Lab) -> list[Row]:
             (lab.folder / file).unlink(missing_ok=True)
             lab.run(lab.perch, "record", "-o", file, "-F", rate_hz, "--",
                     program, int(ROUNDS * lab.scale), more)
-        rows = json.loads(lab.run(lab.perch, "diff", "--json", "--no-inline", *files).output)["rows"]
-        return [row["name"] for row in rows if row["significant"]]
+        output = lab.run(lab.perch, "diff", "--json", "--no-inline", *files).output
+        return [row["name"] for row in json.loads(output)["rows"] if row["significant"]]
 
     alarms = [significant(RATES_HZ[pair % len(RATES_HZ)], 0) for pair in range(PAIRS)]
     worst = max(Counter(name for names in alarms for name in names).values(), default=0)
@@ -33,5 +33,7 @@ def run(lab: Lab) -> list[Row]:
     return [
         Row(f"most alarms for one function, of {PAIRS}", worst, target=Target("≤", 1)),
         Row(f"pairs with any alarm, of {PAIRS}", sum(map(bool, alarms))),
+        Row("of those, with one outside the kernel",
+            sum(not all(name.endswith("_[k]") for name in names) for names in alarms)),
         Row(f"slowdowns found, of {PLANTED_PAIRS}", found, target=Target("≥", PLANTED_PAIRS - 1)),
     ]

@@ -195,8 +195,8 @@ static struct error *run_check(struct request *request)
 
 static const struct subcommand subcommands[] = {
     {"extract", run_extract, 0, "write one object's samples by address, for struct analysis",
-     "-o redis-server -c dc-misses"},
-    {"functions", run_functions, 25, "show the functions with the most samples", "-o redis-server"},
+     "-o libc.so.6 -c dc-misses"},
+    {"functions", run_functions, 25, "show the functions with the most samples", "-o libc.so.6"},
     {"programs", run_programs, 20, "show the programs and libraries with the most samples",
      "--begin 2026-03-01_00:00:00"},
     {"dump", run_dump, 0, "describe the data, and show the samples at each address", "-n 40"},

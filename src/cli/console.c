@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 
+#include "base/file.h"
 #include "cli/commands.h"
 #include "terminal/text.h"
 
@@ -42,7 +43,7 @@ int console_fail(struct error *error)
 
 const char *command_prefix(const char *command)
 {
-    return strncmp(command, "bcpi", strlen("bcpi")) == 0 ? "" : "perch ";
+    return strncmp(path_base_name(command), "bcpi", strlen("bcpi")) == 0 ? "" : "perch ";
 }
 
 int console_usage(const char *command, struct error *error)

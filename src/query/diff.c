@@ -10,6 +10,9 @@
 /* The rows that are asked about drift: the best measured, if they have this many samples a side. */
 #define MAX_WITNESSES 32
 #define MIN_WITNESS_SAMPLES 50
+/* About how long one sample stops a thread, in a virtual machine. It counts as the thread's time.
+ */
+#define SAMPLE_COST_NS 10000.0
 /* One test: noise passes these about once in 20 and once in 1,000 times. */
 #define LIKELY_SCORE 1.65
 #define CERTAIN_SCORE 3.1
@@ -40,6 +43,7 @@ static builds_list find_builds(const struct diff_side *sides, struct string_tabl
     SCOPED(string_table_free) struct string_table ids = {0};
     builds_list builds = {0};
 
+    vector_reserve(&builds, 1);
     for (int side = BEFORE; side <= AFTER; side++) {
         SCOPED(map_free) struct map seen = {0};
         const struct catalog *catalog = sides[side].catalog;
@@ -125,8 +129,10 @@ static witness_list call_witnesses(const struct diff *diff)
     return witnesses;
 }
 
-/* The median ratio of the rows but `accused`, or 1 where noise would explain that. */
-static double drift_without(const witness_list *witnesses, const struct diff_row *accused)
+/* The median ratio of the rows but `accused`, or 1 where noise would explain that. With no such
+ * row, it is `guess`. */
+static double drift_without(const witness_list *witnesses, const struct diff_row *accused,
+                            double guess)
 {
     double precision = 0, passed = 0;
 
@@ -137,7 +143,7 @@ static double drift_without(const witness_list *witnesses, const struct diff_row
         if (passed > precision / 2)
             return fabs(witness->log_ratio) * sqrt(precision) > 2 ? exp(witness->log_ratio) : 1;
     }
-    return 1;
+    return guess;
 }
 
 /* A share is steadier than a weight, because the row's own noise is in the total too. */
@@ -161,7 +167,8 @@ static void test_row(const struct diff *diff, struct diff_row *row, double drift
 {
     struct measure before = measure_row(diff, row, BEFORE), after = measure_row(diff, row, AFTER);
     /* Anything from no change up to the drift is to be expected. */
-    double low = fmax(fmin(drift, 1), 1 - MAX_DRIFT), high = fmin(fmax(drift, 1), 1 + MAX_DRIFT);
+    double low = fmax(fmin(drift, 1), 1 - MAX_DRIFT + fmin(diff->rate_cost, 0));
+    double high = fmin(fmax(drift, 1), 1 + MAX_DRIFT + fmax(diff->rate_cost, 0));
     struct measure expected =
         measure_scaled(before, fmin(fmax(after.weight / before.weight, low), high));
 
@@ -190,6 +197,16 @@ static double choose_scale(const struct diff_side *sides, enum diff_scaling scal
     return 1;
 }
 
+/* As a share of the weight, for CPU time. */
+static double sampling_cost(const struct diff_side *side)
+{
+    double period_ns = side->total.weight / (double)MAX(side->total.samples, 1);
+
+    return strcmp(side->info.events[0].name, "cpu") == 0
+               ? fmin(SAMPLE_COST_NS / period_ns, MAX_DRIFT)
+               : 0;
+}
+
 struct diff diff_compare(const struct diff_side sides[2], struct diff_options options)
 {
     struct diff diff = {sides, options.scaling, choose_scale(sides, options.scaling)};
@@ -197,6 +214,8 @@ struct diff diff_compare(const struct diff_side sides[2], struct diff_options op
 
     diff.total[BEFORE] = estimate_scaled(sides[BEFORE].total, diff.scale);
     diff.total[AFTER] = sides[AFTER].total;
+    if (options.scaling != SCALE_TO_TOTAL)
+        diff.rate_cost = sampling_cost(&sides[AFTER]) - sampling_cost(&sides[BEFORE]);
     join_rows(&diff);
     vector_for_each (row, &diff.rows)
         tests += is_tested(row);
@@ -204,13 +223,14 @@ struct diff diff_compare(const struct diff_side sides[2], struct diff_options op
     AUTO_FREE witness_list witnesses = call_witnesses(&diff);
     double critical = critical_score(DIFF_RISK, tests);
     vector_for_each (row, &diff.rows) {
-        test_row(&diff, row, drift_without(&witnesses, row), critical, options.tolerance);
+        test_row(&diff, row, drift_without(&witnesses, row, 1 + diff.rate_cost), critical,
+                 options.tolerance);
         diff.significant_count += row->significant;
     }
     /* One row, however heavy, is no drift. */
-    diff.drift = drift_without(&witnesses, NULL);
+    diff.drift = drift_without(&witnesses, NULL, 1);
     vector_for_each (witness, &witnesses)
-        if (drift_without(&witnesses, witness->row) == 1)
+        if (drift_without(&witnesses, witness->row, 1) == 1)
             diff.drift = 1;
     vector_sort(&diff.rows, compare_rows);
     return diff;

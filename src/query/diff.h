@@ -43,7 +43,8 @@ struct diff {
     struct estimate total[2];     /* BEFORE is scaled */
     VECTOR(struct diff_row) rows; /* the significant first, and then by the size of the change */
     size_t significant_count;
-    double drift;                 /* the ratio by which most rows moved together, or 1 */
+    double drift;     /* the ratio by which most rows moved together, or 1 */
+    double rate_cost; /* the share of time that the later rate of sampling adds, or saves */
     VECTOR(const char *) rebuilt; /* the files that have a row with REBUILT_SUFFIX */
     struct string_table names;
 };

@@ -12,7 +12,7 @@
 #define MIN_BAR_COLUMNS 6
 #define MAX_BAR_COLUMNS 30
 #define SIDE_COLUMNS 8
-#define NOTABLE_LOSS 0.01
+#define NOTABLE_SHARE 0.01
 
 struct view {
     struct page page;
@@ -97,7 +97,7 @@ static void print_side_notes(struct view *view, const struct diff_side *side, co
 {
     const struct profile_info *info = &side->info;
 
-    if ((double)info->lost > NOTABLE_LOSS * (double)info->samples)
+    if ((double)info->lost > NOTABLE_SHARE * (double)info->samples)
         note(view, "%s lost %s of its samples, so its weights are too low", which,
              human_share(info->lost, info->lost + info->samples).text);
     if (side->sampled_ns < info->duration_ns)
@@ -117,6 +117,9 @@ static void print_notes(struct view *view)
         note(view, "only %s has time in the kernel", before->kernel ? "before" : "after");
     if (strcmp(before->events[0].name, after->events[0].name) != 0)
         note(view, "the event of before is %s", before->events[0].name);
+    if (fabs(diff->rate_cost) > NOTABLE_SHARE)
+        note(view, "%s was sampled faster, which itself adds about %.0f%% to its time",
+             diff->rate_cost > 0 ? "after" : "before", 100 * fabs(diff->rate_cost));
     if (fabs(diff->drift - 1) > DEFAULT_TOLERANCE)
         note(view, "most rows moved together, by %s; --normalize leaves that out",
              change_text(1, diff->drift).text);

@@ -179,12 +179,12 @@ struct error *top_update(struct top *top)
     if (groups_frames(place->by)) {
         TRY(stack_weights_collect(top->query, place->by == BY_FUNCTION ? NEED_NAMES : 0, &weights));
         table = table_of_frames(&weights, place->by);
+        if (place->focus)
+            add_focus(top, &weights, &table);
     } else {
         TRY(table_of_tasks(top->query, place->by, NULL, &table));
     }
 
-    if (place->focus)
-        add_focus(top, &weights, &table);
     for (size_t i = 0; !place->focus && i < table.rows.count; i++)
         add_row(top, row_from(&table, &table.rows.items[i]));
     if (top->rows.count)

@@ -52,7 +52,8 @@ static uint32_t poisson(struct random *random, double mean)
                       sqrt(-2 * mean * log(uniform(random))) * cos(2 * M_PI * uniform(random)));
 
     uint32_t count = 0;
-    for (double time = -log(uniform(random)); time < mean; time -= log(uniform(random)))
+    double time = 0;
+    while ((time -= log(uniform(random))) < mean)
         count++;
     return count;
 }
@@ -149,6 +150,21 @@ TEST(drift_is_not_blamed_on_functions_and_hides_no_regression)
     after = (struct run){100, {4999}, .slowdown = 0.5};
     assert_int_equal(try_pairs(20, before, after, SCALE_NOTHING).false_alarms, 20);
     assert_in_range(try_pairs(20, before, after, SCALE_TO_TOTAL).false_alarms, 0, 1);
+}
+
+TEST(what_faster_sampling_costs_is_not_blamed_on_a_function)
+{
+    for (int period_ns = 100000; period_ns <= 1000000; period_ns *= 10) {
+        COMPARISON(comparison);
+        struct memory_source *before = memory_source_new("cpu"), *after = memory_source_new("cpu");
+
+        ADD(before, "only", 100 * NS_PER_SECOND, .count = 100000);
+        ADD(after, "only", 108 * NS_PER_SECOND, .count = 108 * NS_PER_SECOND / period_ns);
+        collect(&comparison.sides[BEFORE], before, BY_FUNCTION);
+        collect(&comparison.sides[AFTER], after, BY_FUNCTION);
+        assert_int_equal(compare(&comparison, SCALE_NOTHING)->significant_count,
+                         period_ns == 1000000);
+    }
 }
 
 TEST(scores_agree_with_the_normal_distribution)
@@ -250,6 +266,7 @@ int main(void)
         cmocka_unit_test(identical_work_raises_an_alarm_once_in_a_hundred_at_most),
         cmocka_unit_test(ten_percent_is_found_with_eight_thousand_samples_in_the_function),
         cmocka_unit_test(drift_is_not_blamed_on_functions_and_hides_no_regression),
+        cmocka_unit_test(what_faster_sampling_costs_is_not_blamed_on_a_function),
         cmocka_unit_test(scores_agree_with_the_normal_distribution),
         cmocka_unit_test(a_limit_is_passed_kept_or_left_undecided),
         cmocka_unit_test(a_function_that_is_most_of_the_profile_is_not_its_own_drift),

@@ -43,13 +43,14 @@ def function_at(binary, address):
 
 def leaves(recording, event, path):
     frames = (sample.frames[-1] for sample in recording.export("--no-inline", "--event", event))
-    return Counter(int(frame["address"], 16) for frame in frames if frame.get("object") == str(path))
+    return Counter(int(frame["address"], 16) for frame in frames
+                   if frame.get("object") == str(path))
 
 
 class ExtractTest(PerchTest):
     def test_every_event_is_counted_at_its_elf_address(self):
-        loader = next(row["name"] for row in split().json("report", "--by", "object", "--event",
-                                                          "dc-misses")["rows"] if "/ld-" in row["name"])
+        objects = split().json("report", "--by", "object", "--event", "dc-misses")["rows"]
+        loader = next(row["name"] for row in objects if "/ld-" in row["name"])
         for path, event in ((build("split.c"), "cpu"), (loader, "dc-misses")):
             split().text("extract", "--object", Path(path).name)
             text = Path("address_info.csv").read_text()
@@ -98,7 +99,8 @@ class ExtractTest(PerchTest):
 
     def test_a_label_cannot_break_the_format(self):
         recording = record("-e", 'cpu,label==a"b', "--", build("split.c"), 100)
-        self.assertRegex(recording.text("extract", "--object", "split", "-o", "-"), r"^\w+,_a_b=\d+,\n")
+        self.assertRegex(recording.text("extract", "--object", "split", "-o", "-"),
+                         r"^\w+,_a_b=\d+,\n")
 
     def test_errors(self):
         for args, status, cause in [
@@ -133,8 +135,9 @@ class BcpiqueryTest(PerchTest):
         text = succeeded(bcpiquery("functions", "-f", split().path, "-o", "split", "-n", 3)).stdout
         self.assertRegex(text, r"\A *cpu +dc-misses +Function\n.* fifty\n.* thirty\n.* twenty\n\Z")
         for command in ("functions", "programs", "dump"):
-            totals = sum((Counter(row["samples"]) for row in self.rows(command, "-n", 0)), Counter())
-            self.assertEqual(totals, {event["name"]: event["samples"] for event in split().info["events"]})
+            counts = (Counter(row["samples"]) for row in self.rows(command, "-n", 0))
+            self.assertEqual(sum(counts, Counter()),
+                             {event["name"]: event["samples"] for event in split().info["events"]})
             self.assert_fits_terminal(succeeded(bcpiquery(command, "-f", split().path)).stdout)
             self.assert_fits_terminal(succeeded(bcpiquery("help", command)).stdout)
         self.assertEqual(self.rows("programs")[0]["name"], str(build("split.c")))
@@ -144,7 +147,8 @@ class BcpiqueryTest(PerchTest):
         early, late = (f"{start + timedelta(minutes=shift):%Y-%m-%d_%H:%M:%S}" for shift in (-5, 5))
         far_east = {"prefix": ("env", "TZ=XXX-9")}
         everything = self.rows("programs")
-        self.assertEqual(self.rows("programs", "--begin", early, "--end", late, **far_east), everything)
+        self.assertEqual(self.rows("programs", "--begin", early, "--end", late, **far_east),
+                         everything)
         self.assertEqual(self.rows("programs", "--begin", late, **far_east), [])
         self.assertEqual(self.rows("programs", "--host", os.uname().nodename), everything)
         self.assertEqual(self.rows("programs", "--hostname", "elsewhere"), [])
@@ -152,7 +156,8 @@ class BcpiqueryTest(PerchTest):
     def test_the_environment_says_where_symbols_are(self):
         Path("symbols").mkdir()
         run_tool("objcopy", "--only-keep-debug", build("split.c"), "symbols/app.debug")
-        run_tool("objcopy", "--strip-all", "--add-gnu-debuglink=symbols/app.debug", build("split.c"), "app")
+        run_tool("objcopy", "--strip-all", "--add-gnu-debuglink=symbols/app.debug",
+                 build("split.c"), "app")
         recording = record("--", self.folder / "app", 100)
 
         def hottest(*variables):

@@ -74,7 +74,8 @@ class DiffTest(PerchTest):
         seconds = [float(line) for line in recording.result.stdout.split()]
         start, middle, end = (datetime.fromtimestamp(time, timezone.utc).isoformat()
                               for time in seconds)
-        flags = ("-i", recording.path, "--baseline", f"{start}..{middle}", "--until", end, *OWN_CODE)
+        flags = ("-i", recording.path, "--baseline", f"{start}..{middle}", "--until", end,
+                 *OWN_CODE)
         document = diff(*flags, "--since", middle)
         scale = (seconds[2] - seconds[1]) / (seconds[1] - seconds[0])
         self.assertAlmostEqual(document["scale"], scale, delta=0.05 * scale)

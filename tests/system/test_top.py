@@ -56,7 +56,8 @@ class TopTest(PerchTest):
                                    share, delta=8)
         self.assertRegex(self.screen("-e"), COLOUR)
         self.expect(r"matching LESS\n.*\n.* lesser_half .*\n\n", ["/", "LESS"])
-        self.expect(r"─ main .*\n.*▸ lesser_half .*\n.*▸ thirty .*\n.*▸ twenty ", ["Enter", "Enter"])
+        self.expect(r"─ main .*\n.*▸ lesser_half .*\n.*▸ thirty .*\n.*▸ twenty ",
+                    ["Enter", "Enter"])
         self.expect(r"─ lesser_half .*\n.*▸ thirty ", ["Down", "Enter"])
         self.expect("matching LESS", ["Left", "Left"])
         self.expect(r"Total▾.*\n(.*\n)+.* fifty ", ["Left", "s"])
@@ -90,7 +91,8 @@ class TopTest(PerchTest):
         self.assertNotRegex(self.screen(), "last 42|99999")
         Path("stop").touch()
         self.assert_ended(7)
-        self.assertRegex(self.screen("-S", "-20"), r"100000\nlast 42\n(.|\n)*Self +Time(.|\n)*fifty")
+        self.assertRegex(self.screen("-S", "-20"),
+                         r"100000\nlast 42\n(.|\n)*Self +Time(.|\n)*fifty")
 
     def test_ctrl_c_reaches_the_command(self):
         self.top("--", split(), FOREVER_MS)
