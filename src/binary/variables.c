@@ -96,6 +96,8 @@ static bool parse_place(Dwarf_Attribute *location, const Dwarf_Op *op, const Dwa
 static void add_pieces(struct reader *reader, Dwarf_Attribute *location, const Dwarf_Op *ops,
                        size_t count, struct place place)
 {
+    if (!count)
+        return;
     for (const Dwarf_Op *first = ops, *end = ops + count; first < end;) {
         const Dwarf_Op *last = first;
 

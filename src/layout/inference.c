@@ -38,10 +38,15 @@ static struct referent name_global(const struct program *program, struct referen
     return referent;
 }
 
-/* A union whose member is not known gives way to a type that says what is in it. */
+/* Bytes, or a union whose member is not known, give way to a type that says what is in them. */
 static int merit(const struct field_path *path)
 {
-    return 2 * (int)path->fit - (path->count && path->levels[path->count - 1].type->is_union);
+    if (path->count < 1)
+        return 2 * (int)path->fit;
+
+    const struct path_level *leaf = &path->levels[path->count - 1];
+    bool is_bytes = path->count > 1 && leaf[-1].type->kind == TYPE_ARRAY && leaf->type->size == 1;
+    return 2 * (int)path->fit - (is_bytes || leaf->type->is_union);
 }
 
 static void consider(struct choice *choice, struct referent referent, enum standing standing)
@@ -228,12 +233,9 @@ static struct referent derive_result(const struct inference *inference, const st
 }
 
 /* The last operation on the way in from a block, or else the first of the one that it leads to. */
-static uint32_t edge_operation(const struct flow_graph *graph, const struct block *from,
-                               const struct block *to)
+static uint32_t edge_operation(const struct block *from, const struct block *to)
 {
-    if (from->end > from->first)
-        return from->end - 1;
-    return to->end > to->first ? to->first : graph->blocks.items[to->successors.items[0]].first;
+    return from->end > from->first ? from->end - 1 : to->first;
 }
 
 static bool is_held_as(const struct claims *claims, uint32_t node, struct referent referent)
@@ -272,9 +274,9 @@ static struct referent derive_merge(const struct inference *inference, uint32_t 
             struct value input = inference->values.inputs.items[merge->at + i];
 
             if ((from->rank >= block->rank) == is_step)
-                merged = merge_input(
-                    inference, id, merged,
-                    referent_at(inference, input, edge_operation(graph, from, block)), is_step);
+                merged = merge_input(inference, id, merged,
+                                     referent_at(inference, input, edge_operation(from, block)),
+                                     is_step);
         }
     }
     return merged;

@@ -1,7 +1,18 @@
 #include "base/file.h"
+#include "binary/dwarf_units.h"
 #include "binary/headers.h"
 #include "layout/attribution.h"
 #include "support/fuzz.h"
+
+/* Without any, the time would go on looking for a package to name in the hint. */
+static bool has_dwarf(struct binary *binary, const struct debug_search *search)
+{
+    struct dwarf_units *units = dwarf_units_open(binary, DWARF_VARIABLES, search);
+    bool found = units && dwarf_units_handle(units);
+
+    dwarf_units_free(units);
+    return found;
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -11,6 +22,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct access accesses[MAX_PATTERN_ACCESSES];
 
     if (!succeeded(binary_open_memory((struct bytes){data, size}, "/nowhere/fuzzed", &binary)) ||
+        !has_dwarf(binary, &search) ||
         !succeeded(attributor_open(binary, NULL, &search, &attributor)))
         return 0;
 
