@@ -4,6 +4,7 @@
 #   make demo     profile a real program and print where its time went
 #   make test     unit tests under sanitizers, then system tests
 #   make bench    measure Perch beside perf; BENCH="pause python" picks some
+#   make kernel-debug   fetch the guest kernel's debug files (large), which one system test needs
 #   make lint     formatting, static analysis, and -Werror builds with gcc and clang
 #   make format   reformat the C sources
 #   make clean
@@ -16,7 +17,7 @@ export PATH := $(PATH):/usr/sbin
 export PYTHONDONTWRITEBYTECODE := 1
 export PERCH := $(CURDIR)/build/perch
 
-.PHONY: all demo test unit-test system-test bench lint format clean
+.PHONY: all demo test unit-test system-test kernel-debug bench lint format clean
 .NOTPARALLEL:
 
 all:
@@ -34,6 +35,9 @@ unit-test: packages-test
 
 system-test: packages-test all
 	scripts/system-test
+
+kernel-debug: packages-test
+	$(PYTHON) tests/system/kernel_debug.py
 
 bench: packages-bench all
 	$(PYTHON) -m bench $(BENCH)
