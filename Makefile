@@ -4,10 +4,10 @@
 #   make demo     profile a real program and print where its time went
 #   make test     unit tests under sanitizers, then system tests
 #   make bench    measure Perch beside perf; BENCH="pause python" picks some
-#   make kernel-debug   fetch the guest kernel's debug files (large), which one system test needs
 #   make lint     formatting, static analysis, and -Werror builds with gcc and clang
 #   make format   reformat the C sources
 #   make clean
+#   make kernel-debug   fetch the guest kernel's large debug files, which one system test needs
 #
 # demo, test, bench and lint first install the Debian packages that they lack.
 

@@ -1,8 +1,9 @@
 """from timer samples to struct fields, in test programs and in Debian's python3
 
 Each program of tests/programs/fields is built by gcc and by clang at -O1, -O2 and -O3, and sampled
-for 0.2 s. Weight is on the right field if its line's comment names that field; or, on a line
-without such a comment, if the program accesses a field of that name.
+for 0.2 s. A line's weight is on the right field if its comment names the field reported for it;
+or, without such a comment, if the program accesses a field of that name. Any weight on a member
+called `unused` or `gap` counts as wrong too.
 
 Python runs scripts/workload.py for 5 s, and is analysed with python3.11-dbg, unpacked in build/.
 Its shares are of the weight at memory accesses outside the stack. Some of those are to scalars
@@ -52,13 +53,14 @@ def known_programs(lab: Lab) -> list[Row]:
             attributed += layout["weights"]["field"]
             unattributed += layout["weights"]["unattributed"]
             for struct in layout["structs"]:
+                judged += sum(field["weight"] for field in struct["fields"]
+                              if field["name"] in ("unused", "gap"))
                 for place in struct["source_lines"]:
                     judged += place["weight"]
                     right += place["weight"] * is_right(struct["name"], place, source)
     return [
         Row("programs", len(sources), target=Target("≥", 20)),
-        Row("on the right field, %", 100 * right / attributed, target=Target("≥", 99)),
-        Row("  not judged, %", 100 - 100 * judged / attributed),
+        Row("on the right field, %", 100 * right / judged, target=Target("≥", 99)),
         Row("left unattributed, %", 100 * unattributed / (attributed + unattributed)),
     ]
 

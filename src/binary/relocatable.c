@@ -156,6 +156,7 @@ static void write_headers(struct linker *linker)
             header->e_phnum++;
         }
     }
+    /* NOLINTNEXTLINE(*.NonNullParamChecker): the image starts with the old header */
     memcpy(linker->image.data, header, sizeof(*header));
 }
 

@@ -186,7 +186,7 @@ static void read_fields(struct types *types, struct type *record)
 
 static bool is_misplaced(const struct field *field)
 {
-    uint64_t unit = (uint64_t)field->alignment * 8;
+    uint64_t unit = (uint64_t)MAX(field->alignment, 1) * 8;
 
     if (field->is_bit_field)
         return field->bit_offset % unit + field->bit_size > field->type->size * 8;

@@ -86,6 +86,7 @@ jump_tables jump_tables_find(const struct flow_graph *graph, const struct binary
     SCOPED(map_free) struct map starts = {0}; /* to an index plus one */
     jump_tables tables = {0};
 
+    vector_reserve(&tables, 1);
     for (uint32_t at = 0; at < graph->operations.count && tables.count < MAX_TABLES; at++) {
         const struct operation *jump = &graph->operations.items[at];
 
