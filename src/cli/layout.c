@@ -14,7 +14,7 @@
 #include "terminal/layout_view.h"
 #include "terminal/page.h"
 
-#define DEFAULT_STRUCTS 5
+#define DEFAULT_STRUCTS 3
 #define DEFAULT_STRUCTS_IN_PAGE 50
 #define DEFAULT_ADDRESSES 20
 

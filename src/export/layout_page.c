@@ -8,7 +8,7 @@
 #include "layout/picture.h"
 #include "layout/wording.h"
 
-#define MAX_ROWS_IN_FULL 24
+#define MAX_ROWS_IN_FULL 12
 #define MAX_LINE_ROWS 12
 #define MAX_BLIND_SPOTS 50
 
@@ -53,7 +53,13 @@ static double percent(uint64_t part, uint64_t whole)
 
 static void write_share(FILE *out, uint64_t part, uint64_t whole)
 {
-    fprintf(out, part ? "<td class=n>%.1f%%" : "<td>", percent(part, whole));
+    double share = percent(part, whole);
+
+    fprintf(out,
+            !part         ? "<td>"
+            : share < 0.1 ? "<td class=n>&lt;0.1%%"
+                          : "<td class=n>%.1f%%",
+            share);
 }
 
 static void write_place(FILE *out, struct source_location location)

@@ -2,8 +2,9 @@
 
 #include "base/buffer.h"
 
-/* The model is too rough to ask for a change that saves less than this share of the lines. */
-#define MIN_GAIN 0.10
+/* The model is too rough to ask for a change that does not save both of these. */
+#define MIN_SHARE_SAVED 0.10
+#define MIN_LINES_SAVED 0.20
 #define NAMES_IN_LABEL 2
 
 static char *label_of(const struct member *member)
@@ -179,7 +180,7 @@ static struct error *decide(const struct advice_request *request,
 
     measure(problem, &best);
     if (must_change || best.sharing < present.sharing ||
-        best.lines < present.lines * (1 - MIN_GAIN))
+        present.lines - best.lines >= MAX(present.lines * MIN_SHARE_SAVED, MIN_LINES_SAVED))
         adopt(advice, shape, &best);
     vector_for_each (rivalry, request->rivalries)
         if (chance_in(problem, &present, &rivalry->rivals) > 0)

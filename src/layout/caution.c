@@ -1,5 +1,7 @@
 #include "layout/caution.h"
 
+#include "base/file.h"
+
 /* Two structs that start with this many of the same fields are probably cast to one another. */
 #define MIN_COMMON_FIELDS 3
 
@@ -9,6 +11,13 @@ static bool contains_any(const char *text, const char *const *parts)
         if (strstr(text, *parts))
             return true;
     return false;
+}
+
+static bool is_system_library(const struct object_image *image)
+{
+    const char *path = image->path + (strncmp(image->path, "/usr/", 5) == 0 ? 4 : 0);
+
+    return image->kind == OBJECT_ELF && strncmp(path, "/lib", 4) == 0 && strstr(path, ".so");
 }
 
 /* The struct that it starts with, by which C spells inheritance; or NULL. */
@@ -46,16 +55,18 @@ static bool start_alike(const struct structure *a, const struct structure *b)
     return true;
 }
 
-char *caution_for(const struct structure *structure, const struct survey *survey)
+char *caution_for(const struct usage *usage, const struct survey *survey)
 {
     static const char *const system[] = {"/usr/include/", "/usr/local/include/", "/lib/gcc/",
                                          "/lib/clang/",   "/include/c++/",       NULL};
-    const struct structure *header = header_of(structure);
+    const struct structure *structure = usage->structure, *header = header_of(structure);
 
     if (contains_any(structure->declared.file, (const char *[]){"/uapi/", NULL}))
         return xstrdup("is part of the kernel's interface to programs");
     if (contains_any(structure->declared.file, system))
         return xstrdup("comes from a system header");
+    if (is_system_library(usage->image))
+        return xasprintf("belongs to the system's %s", path_base_name(usage->image->path));
     if (structure->is_packed)
         return xstrdup("is packed, as formats of files and messages are");
     if (is_object_header(structure))
@@ -63,8 +74,8 @@ char *caution_for(const struct structure *structure, const struct survey *survey
     if (is_object_header(header))
         return xasprintf("starts with %s, as the objects of a runtime's ABI do",
                          structure->members[0].type);
-    vector_for_each (usage, &survey->usages) {
-        const struct structure *other = (*usage)->structure;
+    vector_for_each (each, &survey->usages) {
+        const struct structure *other = (*each)->structure;
 
         if (other != structure &&
             ((header && header == header_of(other)) || start_alike(structure, other)))

@@ -5,4 +5,4 @@
 
 /* The reason, to follow "it", which the caller frees; or NULL. The survey's other structures show
  * which headers are shared. */
-char *caution_for(const struct structure *structure, const struct survey *survey);
+char *caution_for(const struct usage *usage, const struct survey *survey);

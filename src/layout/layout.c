@@ -125,7 +125,7 @@ static struct error *advise(struct layout *layout, struct evidence *evidence,
     };
     vector_push(&layout->structs, (struct advice){
                                       .is_named = named,
-                                      .caution = caution_for(usage->structure, &layout->survey),
+                                      .caution = caution_for(usage, &layout->survey),
                                   });
     return advice_make(&details, &layout->structs.items[layout->structs.count - 1]);
 }

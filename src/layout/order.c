@@ -8,10 +8,13 @@
 
 /* Prices, in cache lines. */
 #define PER_MOVE 0.01
+#define PER_MOVE_AND_LINE \
+    0.007 /* of the present cost, if that is more: it keeps large diffs short */
 #define PER_BYTE 0.0001
+#define PER_BREAK 0.001 /* between neighbours, which were declared together for a reason */
 #define PER_RIVALRY 100.0
 /* Among equals, prefer hot fields early, and in one line where objects usually start. */
-#define PER_USUAL_LINE 0.2
+#define PER_USUAL_LINE 0.5
 #define PER_LINE_OF_REACH 0.00001
 /* A descent first strays among forbidden orders, which often lie between two allowed ones. */
 #define PER_FAULT_AT_FIRST 0.01
@@ -33,7 +36,7 @@ struct search {
     uint64_t *bit_offsets;
     double *sharing_before; /* by rivals */
     uint32_t *original, *current, *trial, *scratch, *best;
-    double best_cost;
+    double best_cost, per_move;
     VECTOR(uint32_t) landmarks; /* positions in `current` where a change is likeliest to pay */
     uint64_t random;
 };
@@ -71,6 +74,9 @@ static struct search search_new(const struct order_problem *problem)
     };
 
     shape_place(shape, search.original, search.bit_offsets);
+
+    double lines = cost_in_lines(problem->model, search.original, search.bit_offsets).average;
+    search.per_move = MAX(PER_MOVE, PER_MOVE_AND_LINE * lines);
     for (size_t i = 0; i < problem->rival_count; i++)
         search.sharing_before[i] = chance_of_sharing(problem->model, search.bit_offsets,
                                                      problem->rivals[i].a, problem->rivals[i].b);
@@ -106,16 +112,33 @@ static size_t count_moves(const struct search *search, const uint32_t *order)
     return search->count - length;
 }
 
+static size_t count_breaks(const struct search *search, const uint32_t *order)
+{
+    size_t breaks = 0;
+
+    for (size_t i = 1; i < search->count; i++)
+        breaks += order[i] != order[i - 1] + 1;
+    return breaks;
+}
+
+/* In an array, all objects start as the first does only if their size is whole lines. */
+static double usual_lines(struct line_cost lines, uint64_t size)
+{
+    return size % CACHE_LINE ? (lines.usual + lines.average) / 2 : lines.usual;
+}
+
 static struct score evaluate(const struct search *search, const uint32_t *order)
 {
     const struct order_problem *problem = search->problem;
     uint64_t end_bit = shape_place(search->shape, order, search->bit_offsets);
+    uint64_t size = shape_size(search->shape, end_bit);
     uint64_t excess_bits = end_bit - MIN(end_bit, search->shape->limit_bit);
     struct line_cost lines = cost_in_lines(problem->model, order, search->bit_offsets);
     struct score score = {
-        .cost = lines.average + PER_USUAL_LINE * lines.usual + PER_LINE_OF_REACH * lines.reach +
-                PER_BYTE * (double)shape_size(search->shape, end_bit) +
-                PER_MOVE * (double)count_moves(search, order),
+        .cost = lines.average + PER_USUAL_LINE * usual_lines(lines, size) +
+                PER_LINE_OF_REACH * lines.reach + PER_BYTE * (double)size +
+                PER_BREAK * (double)count_breaks(search, order) +
+                search->per_move * (double)count_moves(search, order),
         .faults = (excess_bits + 7) / 8 + rules_distance(problem->rules, order),
     };
 
@@ -181,7 +204,7 @@ static void accept_trial(struct search *search)
 
         if (is_edge)
             vector_push(&search->landmarks, i - 1);
-        if (is_edge || heat_of(search, order[i]) > PER_MOVE)
+        if (is_edge || heat_of(search, order[i]) > search->per_move)
             vector_push(&search->landmarks, i);
         end_bit = search->bit_offsets[last] + shape->structure->members[last].bit_size;
     }

@@ -17,6 +17,7 @@
 
 #define INDENT 2
 #define OFFSET_COLUMNS 7
+#define NAME_COLUMNS 28
 
 /* Prints it on lines of its own, and frees it. */
 static void print_sentence(struct page *page, enum style style, char *text)
@@ -115,7 +116,8 @@ static bool is_shown(const struct advice *advice, const struct advised_field *fi
 {
     size_t heavier = 0;
 
-    if (advice->is_named || field->moves || field->member->kind != MEMBER_FIELD)
+    if (advice->is_named || advice->structure->member_count <= MAX_FIELD_ROWS || field->moves ||
+        field->member->kind != MEMBER_FIELD)
         return true;
     for (size_t m = 0; m < advice->structure->member_count; m++)
         heavier += advice->fields[m].weight > field->weight ||
@@ -214,7 +216,7 @@ static void print_structure(struct page *page, const struct layout *layout,
         print_sentence(page, STYLE_RED, describe_sharing(&advice->sharing.items[i]));
     if (advice->caution && (advice->ruling == RULING_REORDER || advice->is_named))
         print_sentence(page, STYLE_YELLOW, describe_caution(advice));
-    if (advice->ruling == RULING_TOO_COLD && !advice->is_named)
+    if ((advice->ruling == RULING_TOO_COLD || advice->structure->is_union) && !advice->is_named)
         return;
     page_end_line(page);
     print_picture(page, advice);
@@ -223,34 +225,55 @@ static void print_structure(struct page *page, const struct layout *layout,
     print_command(page, advice);
 }
 
+/* A row for each of those from `first` on that something could be done about. */
+static void print_rest(struct page *page, const struct layout *layout, size_t first)
+{
+    size_t rest = layout->structs.count - first, rows = 0;
+
+    page_end_line(page);
+    for (size_t i = first; i < layout->structs.count && rows < MAX_FIELD_ROWS; i++) {
+        const struct advice *advice = &layout->structs.items[i];
+
+        if (advice->ruling != RULING_REORDER && !advice->sharing.count)
+            continue;
+        if (!rows++)
+            print_sentence(page, STYLE_PLAIN, xstrdup("Lighter structs that could be better:"));
+        page_space(page, INDENT);
+        page_share(page, STYLE_PLAIN, advice->usage->weight, layout->evidence->event.weight);
+        page_space(page, 2);
+        page_fit(page, STYLE_BOLD, advice->structure->name, NAME_COLUMNS, KEEP_FUNCTION);
+        page_tab(page, INDENT + SHARE_COLUMNS + 2 + NAME_COLUMNS);
+        page_print(page, STYLE_PLAIN, "%6.1f %s %.1f lines%s%s", advice->lines_before,
+                   page_glyph(page, "→", ">"), advice->lines_after,
+                   advice->sharing.count ? ", false sharing" : "", advice->caution ? ", ABI?" : "");
+        page_end_line(page);
+    }
+    print_sentence(page, STYLE_PLAIN,
+                   xasprintf("-n 0 shows %zu more struct%s, and --struct NAME any one in full.",
+                             rest, plural(rest)));
+}
+
 void print_layout(const struct terminal *terminal, const struct layout *layout, size_t count)
 {
     struct page page = {terminal};
-    size_t shown = count ? MIN(count, layout->structs.count) : layout->structs.count;
-    size_t changes = 0, hidden_changes = 0;
+    size_t shown = MIN(count ?: SIZE_MAX, layout->structs.count);
+    bool can_patch = false;
 
     print_totals(&page, layout);
     if (shown)
         print_picture_legend(&page);
-    for (size_t i = 0; i < layout->structs.count; i++) {
-        const struct advice *advice = &layout->structs.items[i];
-
-        if (i < shown)
-            print_structure(&page, layout, advice);
-        changes += advice->ruling == RULING_REORDER && (!advice->caution || advice->is_named);
-        hidden_changes += advice->ruling == RULING_REORDER && i >= shown;
-    }
-    if (!shown || changes || shown < layout->structs.count)
-        page_end_line(&page);
-    if (!shown)
+    else
         print_sentence(&page, STYLE_PLAIN,
                        xstrdup("No struct has samples. --unattributed says why."));
+    for (size_t i = 0; i < shown; i++)
+        print_structure(&page, layout, &layout->structs.items[i]);
+    vector_for_each (advice, &layout->structs)
+        can_patch |= advice->ruling == RULING_REORDER && (!advice->caution || advice->is_named);
     if (shown < layout->structs.count)
-        print_sentence(&page, STYLE_PLAIN,
-                       xasprintf("-n 0 shows %zu more struct%s, %zu with a better order.",
-                                 layout->structs.count - shown,
-                                 plural(layout->structs.count - shown), hidden_changes));
-    if (changes)
+        print_rest(&page, layout, shown);
+    else if (can_patch)
+        page_end_line(&page);
+    if (can_patch)
         print_sentence(&page, STYLE_PLAIN,
                        xstrdup("Add --patch for a diff that makes the change."));
 }
