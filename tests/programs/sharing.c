@@ -1,5 +1,6 @@
 /* Two threads count for a while. With "shared" each has its own field of one object; with "own"
- * each has both fields of its own object; with "turns" it is shared, but one waits for the other. */
+ * each has both fields of its own object; with "turns" it is shared, but one waits for the other.
+ */
 #include <pthread.h>
 #include <string.h>
 
