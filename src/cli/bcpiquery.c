@@ -175,9 +175,13 @@ static struct error *refuse_skipping(struct sink *sink, const struct mark *mark)
 static struct error *run_check(struct request *request)
 {
     struct reading *reading = request->reading;
+    struct sink sink = {discard, refuse_skipping};
 
+    /* A store answers from its coarsest files that will do, so each of these reads others. */
     TRY(reading_open(reading));
-    TRY(query_scan(reading->query, NEED_TIMES, &(struct sink){discard, refuse_skipping}));
+    TRY(query_scan(reading->query, 0, &sink));
+    TRY(query_scan_coarsely(reading->query, 0, 60 * NS_PER_SECOND, &sink));
+    TRY(query_scan(reading->query, NEED_TIMES, &sink));
     reading_pause(reading);
 
     const struct profile_info *info = query_info(reading->query);

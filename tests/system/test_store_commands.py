@@ -45,5 +45,11 @@ class StoreCommandsTest(DaemonCase):
         self.assertIn("perch: ok", succeeded(bcpiquery("check", "-p", ".")).stdout)
         Path("perch/notes.txt").touch()
         succeeded(bcpiquery("check", "-p", "."))
-        min(Path("perch").glob("*.perch")).write_bytes(b"damaged" * 1000)
-        self.assert_error(bcpiquery("check", "-p", "."), 1, "skipped a file")
+        files = list(Path("perch").glob("*.perch"))
+        self.assertGreaterEqual(len(files), 2)
+        for file in files:
+            intact = file.read_bytes()
+            file.write_bytes(b"damaged" * 1000)
+            with self.subTest(file.name):
+                self.assert_error(bcpiquery("check", "-p", "."), 1, "skipped a file")
+            file.write_bytes(intact)
