@@ -78,7 +78,8 @@ struct task {
 struct catalog {
     struct string_table strings;
     struct record_table objects, frames, stacks, labels, tasks;
-    uint32_t generation; /* how many times it was cleared */
+    uint32_t stack_capacity, branch_count; /* see catalog_add_stack() */
+    uint32_t generation;                   /* how many times it was cleared */
 };
 
 struct catalog *catalog_new(void);
@@ -97,11 +98,25 @@ frame_id catalog_add_frame(struct catalog *catalog, struct frame frame);
 label_id catalog_add_label(struct catalog *catalog, struct label label);
 task_id catalog_add_task(struct catalog *catalog, struct task task);
 
-/* The stack in which `parent` calls `frame`. */
+/* Private to catalog_add_stack(). */
+stack_id catalog_add_branch(struct catalog *catalog, struct stack stack);
+
+/* The stack in which `parent` calls `frame`.
+ *
+ * A new stack adds a chain of nodes, so most nodes come just after their parent. Those are found
+ * there, and only the others, the branches, are hashed. */
 static inline stack_id catalog_add_stack(struct catalog *catalog, stack_id parent, frame_id frame)
 {
-    return record_table_intern(&catalog->stacks, &(struct stack){parent, frame},
-                               sizeof(struct stack));
+    struct stack *next = (struct stack *)catalog->stacks.records + parent + 1;
+
+    if (parent + 1 < catalog->stacks.count) {
+        if (next->parent == parent && next->frame == frame)
+            return parent + 1;
+    } else if (likely(parent && catalog->stacks.count < catalog->stack_capacity)) {
+        *next = (struct stack){parent, frame};
+        return catalog->stacks.count++;
+    }
+    return catalog_add_branch(catalog, (struct stack){parent, frame});
 }
 
 /* The stack whose only frame is "[truncated]". */
