@@ -22,7 +22,6 @@
 #define PERIOD_NS (NS_PER_SECOND / RATE_HZ)
 #define FLUSH_NS (5 * NS_PER_SECOND)
 #define TEND_NS NS_PER_MS
-#define SAMPLES_PER_CATALOG 131072
 #define SAMPLED_NS (3 * HOUR_NS)
 #define BY_MINUTE_NS (2 * DAY_NS)
 #define JITTER_NS 20000
@@ -195,7 +194,7 @@ static void fill(struct generator *generator, int64_t time_ns, int64_t until_ns,
 {
     struct sink *sink = history_sink(generator->history);
 
-    for (uint64_t cleared_at = 0; time_ns < until_ns; time_ns += step_ns) {
+    for (; time_ns < until_ns; time_ns += step_ns) {
         generator->batch.count = 0;
         if (step_ns == FLUSH_NS)
             emit_samples(generator, time_ns);
@@ -210,11 +209,6 @@ static void fill(struct generator *generator, int64_t time_ns, int64_t until_ns,
         for (bool more = true; more; charge(&generator->tending, since_ns)) {
             since_ns = cpu_now_ns();
             more = history_tend(generator->history, TEND_NS);
-        }
-        /* As the engines do. */
-        if (step_ns == FLUSH_NS && generator->samples - cleared_at >= SAMPLES_PER_CATALOG) {
-            catalog_clear(generator->catalog);
-            cleared_at = generator->samples;
         }
     }
 }

@@ -57,6 +57,22 @@ static inline uint32_t record_table_intern(struct record_table *table, const voi
     return table->count - 1;
 }
 
+/* Interning in a large table misses the cache twice. For a batch, ask for the slots of all its
+ * records, and then for what those point to, so that the misses overlap. */
+static inline void record_table_prefetch_slot(const struct record_table *table, uint32_t hash)
+{
+    __builtin_prefetch(&table->index.slots[hash & (table->index.capacity - 1)]);
+}
+
+static inline void record_table_prefetch_record(const struct record_table *table, uint32_t hash,
+                                                size_t size)
+{
+    uint32_t slot = table->index.slots[hash & (table->index.capacity - 1)];
+
+    if (slot)
+        __builtin_prefetch((const char *)table->records + (slot - 1) * size);
+}
+
 void record_table_free(struct record_table *table);
 
 struct string_table {

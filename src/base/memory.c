@@ -1,9 +1,11 @@
 #include "base/memory.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 
 static void *or_abort(void *allocation)
 {
@@ -55,6 +57,24 @@ char *xvasprintf(const char *format, va_list arguments)
 char *xasprintf(const char *format, ...)
 {
     return FORMATTED(format);
+}
+
+void heap_prefer_huge_pages(void)
+{
+    const int reserve = 256 * MIB, largest_from_heap = 32 * MIB, usual_reserve = 128 * KIB;
+    char *before = sbrk(0);
+
+    /* Make malloc() extend the heap now, once, and take even large blocks from it. */
+    mallopt(M_MMAP_THRESHOLD, largest_from_heap);
+    mallopt(M_TRIM_THRESHOLD, 2 * reserve);
+    mallopt(M_TOP_PAD, reserve);
+    void *volatile block = malloc(MIB);
+    free(block);
+    mallopt(M_TOP_PAD, usual_reserve);
+
+    char *start = before + -(uintptr_t)before % getpagesize(), *end = sbrk(0);
+    if (end > start)
+        madvise(start, end - start, MADV_HUGEPAGE);
 }
 
 void auto_close(const int *fd)

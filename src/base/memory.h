@@ -37,6 +37,10 @@ ALLOCATOR char *xvasprintf(const char *format, va_list arguments) LINKED_AS(vasp
 /* One zeroed object. */
 #define NEW(type) ((type *)xcalloc(1, sizeof(type)))
 
+/* For a process that will fill many megabytes and then exit: has the heap come in huge pages, where
+ * the kernel allows. Page faults and TLB misses are otherwise a third of a large query. */
+void heap_prefer_huge_pages(void);
+
 static inline void auto_free(void *variable)
 {
     free(*(void **)variable);

@@ -18,30 +18,52 @@ struct list {
     size_t resemblance;
 };
 
-struct lists {
+struct packages {
+    int root_fd;
+    bool is_listed;
     VECTOR(struct list) all;
 };
 
-static void lists_free(struct lists *lists)
+struct packages *packages_list(int root_fd)
 {
-    vector_for_each (list, &lists->all)
+    return xmemdup(&(struct packages){root_fd}, sizeof(struct packages));
+}
+
+void packages_free(struct packages *packages)
+{
+    if (!packages)
+        return;
+    vector_for_each (list, &packages->all)
         free(list->file_name);
-    vector_free(&lists->all);
+    vector_free(&packages->all);
+    free(packages);
+}
+
+static const char *without_lib(const char *name)
+{
+    return strncmp(name, "lib", 3) == 0 ? name + 3 : name;
 }
 
 /* The longest start that the package's name shares with a part of the path. Packages are mostly
  * named after their files or folders, so this order finds the owner in a few tries. */
 static size_t resemblance(const char *package, const char *path)
 {
+    const char *name = without_lib(package);
     size_t best = 0;
 
     for (const char *part = path; (part = strchr(part, '/'));) {
         size_t length = 0;
 
-        part++;
-        while (part[length] && tolower((unsigned char)part[length]) == package[length])
+        part = without_lib(part + 1);
+        while (part[length] && tolower((unsigned char)part[length]) == name[length])
             length++;
-        best = MAX(best, length);
+        best = MAX(best, length + (length && !strchr(part, '/'))); /* the file itself says most */
+
+        /* A folder for a version, as in /usr/lib/gcc/x86_64-linux-gnu/12/cc1 of "cpp-12". */
+        const char *version = strrchr(package, '-');
+        length = strcspn(part, "/");
+        if (version && isdigit((unsigned char)*part) && strncmp(version + 1, part, length) == 0)
+            best = MAX(best, length + 3);
     }
     return best;
 }
@@ -56,8 +78,9 @@ static int likeliest_first(const void *left, const void *right)
     return order ?: strcmp(a->file_name, b->file_name);
 }
 
-static void find_lists(int root_fd, const char *path, struct lists *out)
+static void find_lists(struct packages *out)
 {
+    int root_fd = out->root_fd;
     int fd = openat(root_fd == OWN_ROOT ? AT_FDCWD : root_fd,
                     root_fd == OWN_ROOT ? "/" LISTS_DIRECTORY : LISTS_DIRECTORY,
                     O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -71,11 +94,9 @@ static void find_lists(int root_fd, const char *path, struct lists *out)
         const char *suffix = strrchr(entry->d_name, '.');
 
         if (suffix && strcmp(suffix, ".list") == 0)
-            vector_push(&out->all,
-                        (struct list){xstrdup(entry->d_name), resemblance(entry->d_name, path)});
+            vector_push(&out->all, (struct list){xstrdup(entry->d_name)});
     }
     closedir(directory);
-    vector_sort(&out->all, likeliest_first);
 }
 
 static bool read_list(int root_fd, const struct list *list, struct buffer *text)
@@ -135,9 +156,8 @@ static char *debug_package_of(const char *package)
     return xasprintf("%s-dbgsym", package);
 }
 
-char *debug_package_for(int root_fd, const char *path)
+char *packages_find_debug(struct packages *packages, const char *path)
 {
-    SCOPED(lists_free) struct lists lists = {0};
     SCOPED(buffer_free) struct buffer text = {0};
 
     /* Proving that nothing owns a file takes every list, and these places hold no package's. */
@@ -149,13 +169,30 @@ char *debug_package_for(int root_fd, const char *path)
     if (path[0] != '/' || strpbrk(path, "\r\n"))
         return NULL;
 
-    find_lists(root_fd, path, &lists);
-    vector_for_each (list, &lists.all) {
-        if (read_list(root_fd, list, &text) && has_path(buffer_text(&text), path)) {
-            *strrchr(list->file_name, '.') = '\0';
-            *strchrnul(list->file_name, ':') = '\0';
-            return debug_package_of(list->file_name);
+    if (!packages->is_listed)
+        find_lists(packages);
+    packages->is_listed = true;
+    vector_for_each (list, &packages->all)
+        list->resemblance = resemblance(list->file_name, path);
+    vector_sort(&packages->all, likeliest_first);
+
+    vector_for_each (list, &packages->all) {
+        if (read_list(packages->root_fd, list, &text) && has_path(buffer_text(&text), path)) {
+            AUTO_FREE char *name = xstrdup(list->file_name);
+
+            *strrchr(name, '.') = '\0';
+            *strchrnul(name, ':') = '\0';
+            return debug_package_of(name);
         }
     }
     return NULL;
+}
+
+char *debug_package_for(int root_fd, const char *path)
+{
+    struct packages *packages = packages_list(root_fd);
+    char *name = packages_find_debug(packages, path);
+
+    packages_free(packages);
+    return name;
 }

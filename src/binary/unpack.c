@@ -4,7 +4,6 @@
 #include <endian.h>
 #include <libdeflate.h>
 #include <lzma.h>
-#include <sys/mman.h>
 #include <zstd.h>
 
 #include "base/buffer.h"
@@ -17,7 +16,6 @@
 #define MAX_RATIO 32
 #define ALWAYS_ALLOWED_SIZE (16 * MIB)
 #define MAX_SECTION_SIZE (4 * GIB - 1)
-#define HUGE_PAGE_SIZE (2 * MIB)
 #define MAX_XZ_SIZE (64 * MIB)
 #define MAX_XZ_DECODER_MEMORY (80 * MIB) /* enough for "xz -9" */
 
@@ -38,26 +36,12 @@ static bool inflate_exactly(struct cursor in, uint8_t *data, size_t size)
     return done;
 }
 
-/* Faulting in a section page by page takes a third as long as inflating it. */
-static void *allocate_section(size_t size)
-{
-    void *data;
-
-    if (size < HUGE_PAGE_SIZE)
-        return malloc(size);
-    size = (size + HUGE_PAGE_SIZE - 1) / HUGE_PAGE_SIZE * HUGE_PAGE_SIZE;
-    data = aligned_alloc(HUGE_PAGE_SIZE, size);
-    if (data)
-        madvise(data, size, MADV_HUGEPAGE);
-    return data;
-}
-
 static bool unpack(uint32_t method, struct cursor in, uint64_t size, struct image *out)
 {
     if (cursor_failed(&in) || size == 0 || size > size_limit(in.left, MAX_SECTION_SIZE))
         return false;
 
-    AUTO_FREE uint8_t *data = allocate_section(size + 1);
+    AUTO_FREE uint8_t *data = malloc(size + 1);
     if (!data)
         return false;
     if (!(method == ELFCOMPRESS_ZLIB && inflate_exactly(in, data, size)) &&

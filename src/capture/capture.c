@@ -8,7 +8,8 @@
 #define DRAIN_INTERVAL_NS (100 * NS_PER_MS)
 /* After being woken by news, let more of it gather. An exec brings a dozen records. */
 #define NEWS_PAUSE_NS (2 * NS_PER_MS)
-/* The catalog starts afresh at either limit, so memory does not depend on a recording's length. */
+/* The catalog starts afresh at either limit, so memory does not depend on a recording's length.
+ * A store needs only the first, since it starts afresh with each of its files. */
 #define MAX_CATALOG_BYTES (4 * MIB)
 #define MAX_CATALOG_SAMPLES 131072
 #define FLUSH_INTERVAL_NS (2 * NS_PER_SECOND)
@@ -147,7 +148,7 @@ static struct error *send_batch(struct capture *capture)
     TRY(sink_add(capture->sink, capture->batch, count));
     capture->catalog_samples += count;
     if (catalog_bytes(capture->catalog) > MAX_CATALOG_BYTES ||
-        capture->catalog_samples >= MAX_CATALOG_SAMPLES) {
+        (capture->catalog_samples >= MAX_CATALOG_SAMPLES && !capture->engine.plan.is_metered)) {
         capture->catalog_samples = 0;
         TRY(sink_flush(capture->sink, capture->reached_ns));
         catalog_clear(capture->catalog);

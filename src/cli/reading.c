@@ -145,6 +145,7 @@ static struct error *open_sources(struct reading *reading)
 
 struct error *reading_open_folders(struct reading *reading)
 {
+    heap_prefer_huge_pages();
     reading->progress = progress_start(stderr);
     reading->notifier = console_notifier(&reading->progress);
     return open_folders(reading);

@@ -189,6 +189,8 @@ static struct error *run(struct reading *reading, const struct options *options)
 {
     SCOPED(report_free) struct report report = {0};
 
+    /* With --no-inline too, nothing would show which objects lack debug information. */
+    reading->no_lines = options->by == BY_FUNCTION && !reading->no_inline;
     TRY(reading_open(reading));
     TRY(build_table(reading->query, options, &report));
 

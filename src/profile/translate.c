@@ -1,5 +1,7 @@
 #include "profile/translate.h"
 
+#define FRAMES_PER_BATCH 64U
+
 /* The memo's slot for `id`. It lasts until the next use of the same memo. */
 #define SLOT(memo, id)                            \
     ({                                            \
@@ -30,21 +32,48 @@ object_id translate_object(struct translator *translator, object_id id)
     return *slot - 1;
 }
 
+static struct frame frame_to_add(struct translator *translator, frame_id id)
+{
+    struct frame frame = catalog_frame(translator->from, id);
+
+    frame.object = translate_object(translator, frame.object);
+    frame.function = translate_string(translator, frame.function);
+    frame.file = frame.file ? translate_string(translator, frame.file) : 0;
+    if (id && translator->rewrite_frame)
+        translator->rewrite_frame(translator->context, translator->to, &frame);
+    return frame;
+}
+
 frame_id translate_frame(struct translator *translator, frame_id id)
 {
     uint32_t *slot = SLOT(&translator->frames, id);
 
-    if (!*slot) {
-        struct frame frame = catalog_frame(translator->from, id);
-
-        frame.object = translate_object(translator, frame.object);
-        frame.function = translate_string(translator, frame.function);
-        frame.file = translate_string(translator, frame.file);
-        if (id && translator->rewrite_frame)
-            translator->rewrite_frame(translator->context, translator->to, &frame);
-        *slot = catalog_add_frame(translator->to, frame) + 1;
-    }
+    if (!*slot)
+        *slot = catalog_add_frame(translator->to, frame_to_add(translator, id)) + 1;
     return *slot - 1;
+}
+
+void translate_all_frames(struct translator *translator)
+{
+    const struct record_table *table = &translator->to->frames;
+    uint32_t total = translator->from->frames.count;
+
+    vector_extend_to(&translator->frames, total);
+    while (translator->frames_done < total) {
+        uint32_t first = translator->frames_done, count = MIN(total - first, FRAMES_PER_BATCH);
+        struct frame frames[FRAMES_PER_BATCH];
+        uint32_t hashes[FRAMES_PER_BATCH];
+
+        for (uint32_t i = 0; i < count; i++)
+            frames[i] = frame_to_add(translator, first + i);
+        for (uint32_t i = 0; i < count; i++)
+            record_table_prefetch_slot(table, hashes[i] = record_hash(&frames[i], sizeof(*frames)));
+        for (uint32_t i = 0; i < count; i++)
+            record_table_prefetch_record(table, hashes[i], sizeof(*frames));
+        for (uint32_t i = 0; i < count; i++)
+            translator->frames.items[first + i] = catalog_add_frame(translator->to, frames[i]) + 1;
+        translator->frames_done += count;
+    }
 }
 
 /* Stacks and labels are chains of any length, so both climb to the first link that is known and
@@ -116,4 +145,5 @@ void translator_free(struct translator *translator)
     vector_free(&translator->labels);
     vector_free(&translator->tasks);
     vector_free(&translator->path);
+    translator->frames_done = 0;
 }

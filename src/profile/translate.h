@@ -15,6 +15,7 @@ struct translator {
     /* Private. By id in `from`: the id in `to` plus one, or zero. */
     VECTOR(uint32_t) strings, objects, frames, stacks, labels, tasks;
     VECTOR(uint32_t) path;
+    uint32_t frames_done;
 };
 
 /* Each takes an id in `from`, which is not checked, and returns the equal entry's id in `to`. */
@@ -24,6 +25,9 @@ frame_id translate_frame(struct translator *translator, frame_id id);
 stack_id translate_stack(struct translator *translator, stack_id id);
 label_id translate_labels(struct translator *translator, label_id id);
 task_id translate_task(struct translator *translator, task_id id);
+
+/* Copies every frame, used or not, in a fraction of the time that it takes one by one. */
+void translate_all_frames(struct translator *translator);
 
 /* Forgets what was copied. The translator can be used again. */
 void translator_free(struct translator *translator);

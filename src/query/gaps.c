@@ -25,7 +25,7 @@ static struct object_weights *measure(const struct stack_weights *weights)
         bool could_have_line = catalog_object(catalog, frame.object).kind == OBJECT_ELF;
 
         object->object = frame.object;
-        if (unnamed || (could_have_line && !frame.file))
+        if (unnamed || (could_have_line && !(frame.flags & FRAME_RESOLVED)))
             object->undescribed += node->self;
         else
             object->described += node->self;
@@ -58,8 +58,10 @@ void gaps_add(struct gaps *gaps, const struct query *query, object_id id)
 
         if (files->debug_file && files->lines)
             return;
-        if (files->binary)
-            gap.package = debug_package_for(query_options(query)->search.root_fd, gap.path);
+        if (files->binary) {
+            gaps->packages = gaps->packages ?: packages_list(query_options(query)->search.root_fd);
+            gap.package = packages_find_debug(gaps->packages, gap.path);
+        }
         gap.remedy = !files->binary ? REMEDY_FIND : gap.package ? REMEDY_PACKAGE : REMEDY_REBUILD;
     } else {
         return;
@@ -94,4 +96,5 @@ void gaps_free(struct gaps *gaps)
     vector_for_each (gap, &gaps->list)
         free(gap->package);
     vector_free(&gaps->list);
+    packages_free(TAKE(gaps->packages));
 }

@@ -22,6 +22,7 @@ struct gap {
 /* A zeroed list is empty. */
 struct gaps {
     VECTOR(struct gap) list;
+    struct packages *packages; /* private */
 };
 
 /* Heaviest first. `weights` were collected from `query`, with NEED_NAMES. */

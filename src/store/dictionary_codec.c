@@ -76,8 +76,10 @@ static void *make_room(struct catalog *catalog, enum dictionary_table table, uin
 {
     struct record_table *records = records_of(catalog, table);
     size_t size = layouts[table].record_size;
+    /* A power of two, so that most calls find that there is room already. */
+    size_t capacity = (size_t)2 << (63 - __builtin_clzll((uint64_t)records->count + count));
 
-    records->records = xreallocarray(records->records, records->count + count, size);
+    records->records = xreallocarray(records->records, capacity, size);
     return memset((char *)records->records + records->count * size, 0, count * size);
 }
 
@@ -167,6 +169,7 @@ static void decode_stacks(struct cursor *in, struct catalog *catalog, uint32_t c
             if (cursor_failed(in))
                 return;
             stacks[added++] = (struct stack){parent, frame};
+            catalog->branch_count += parent + 1 != catalog->stacks.count; /* for catalog_bytes() */
             parent = catalog->stacks.count++;
         }
     }

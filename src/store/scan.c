@@ -3,11 +3,10 @@
 #include <errno.h>
 
 #include "profile/translate.h"
-#include "store/sums.h"
 #include "store/walk.h"
 
-/* Sums are handed on when there are this many beyond one a stack, which bounds their memory. */
-#define MAX_SUMS (1 << 20)
+/* So many will need most of the frames in their dictionary. */
+#define MANY_SAMPLES 2048
 /* Segments are bounded, but a recording may have any number of them. */
 #define MAX_RESULT_BYTES (2 * GIB)
 
@@ -16,7 +15,6 @@ struct scan {
     struct sink *sink;
     struct walk walk;
     struct translator translator;
-    struct sums sums;
     struct mark earlier_rate; /* the last one before the selected time, if it has a rate */
 };
 
@@ -31,6 +29,8 @@ static stack_id stand_in_for(const struct scan *scan, stack_id stack)
  */
 static struct error *deliver(struct scan *scan, struct sample *samples, size_t count)
 {
+    if (count >= MANY_SAMPLES && !scan->selection.stackless)
+        translate_all_frames(&scan->translator);
     for (struct sample *sample = samples; count && sample < samples + count; sample++) {
         sample->stack = scan->selection.stackless
                             ? stand_in_for(scan, sample->stack)
@@ -47,31 +47,15 @@ static struct error *deliver(struct scan *scan, struct sample *samples, size_t c
     return sink_add(scan->sink, samples, count);
 }
 
-static struct error *deliver_sums(struct scan *scan)
-{
-    size_t count;
-    struct sample *totals = sums_finish(&scan->sums, &count);
-
-    TRY(deliver(scan, totals, count));
-    sums_free(&scan->sums);
-    return NULL;
-}
-
+/* Samples are not added up here: that takes a hash table, which costs more than the views save. */
 static struct error *take_step(struct scan *scan)
 {
     struct walk *walk = &scan->walk;
 
     TRY(walk_step(walk));
-    if (walk->state != WALK_GOING) {
-        TRY(deliver_sums(scan));
+    if (walk->state != WALK_GOING)
         translator_free(&scan->translator);
-    }
-    if (!walk->count)
-        return NULL;
-    if (!scan->selection.summed || scan->selection.stackless || walk->samples[0].aged)
-        return deliver(scan, walk->samples, walk->count);
-    sums_add(&scan->sums, walk->samples, walk->count, walk->dictionary->stacks.count);
-    return scan->sums.others.count >= MAX_SUMS ? deliver_sums(scan) : NULL;
+    return walk->count ? deliver(scan, walk->samples, walk->count) : NULL;
 }
 
 struct error *scan_give_span(struct sink *sink, const struct selection *selection, struct mark mark)
@@ -146,7 +130,6 @@ static void scan_free(struct scan *scan)
 {
     walk_free(&scan->walk);
     translator_free(&scan->translator);
-    sums_free(&scan->sums);
 }
 
 struct error *scan_recording(struct recording *recording, const struct selection *selection,

@@ -108,7 +108,7 @@ TEST(selections_agree_with_a_plain_filter)
     }
 }
 
-TEST(sums_are_split_rather_than_overflowing)
+TEST(the_largest_weights_and_counts_survive)
 {
     SCOPED(model_free) struct model model = model_start(PATH, 0);
     AUTO(source) struct source *source = NULL;
@@ -125,11 +125,11 @@ TEST(sums_are_split_rather_than_overflowing)
     assert_ok(recording_open(PATH, &source));
     summed.summed = true;
     assert_ok(rows_scan(source, summed, &rows));
-    require(rows.list.count == 4);
-    assert_int_equal(rows.list.items[0].weight, 12);
-    assert_int_equal(rows.list.items[0].count, 3);
-    assert_int_equal(rows.list.items[2].weight, UINT64_MAX);
-    assert_int_equal(rows.list.items[3].count, UINT32_MAX);
+    require(rows.list.count == ARRAY_SIZE(samples));
+    for (size_t i = 0; i < ARRAY_SIZE(samples); i++) {
+        assert_int_equal(rows.list.items[i].weight, samples[i].weight);
+        assert_int_equal(rows.list.items[i].count, samples[i].count);
+    }
     assert_int_equal(source->info.events[1].weight, UINT64_MAX);
 }
 
@@ -332,7 +332,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         scratch_test(samples_and_totals_survive),
         scratch_test(selections_agree_with_a_plain_filter),
-        scratch_test(sums_are_split_rather_than_overflowing),
+        scratch_test(the_largest_weights_and_counts_survive),
         scratch_test(descriptions_notes_and_losses_survive),
         scratch_test(without_anchors_times_are_the_wall_clocks),
         scratch_test(late_names_reach_earlier_segments_and_only_unnamed_frames),
