@@ -279,6 +279,9 @@ static __always_inline bool is_on(const struct go_g *g, __u64 sp)
     return sp >= g->stack_low && sp < g->stack_high;
 }
 
+/* On a thread that C started, Go puts the top of the system stack inside its first frames. */
+#define GO_START_FRAMES_SIZE 256
+
 /* Go keeps the running g in the last word of thread-local storage. False if this is not Go. */
 static __always_inline bool copy_go_stacks(struct task_struct *task, struct wire_sample *sample,
                                            __u64 sp)
@@ -307,8 +310,8 @@ static __always_inline bool copy_go_stacks(struct task_struct *task, struct wire
         return true;
     }
 
-    copy_range(sp - RED_ZONE,
-               is_on(&system, sp) ? system.stack_high : find_stack_base(task, sample, sp));
+    copy_range(sp - RED_ZONE, is_on(&system, sp) ? system.stack_high + GO_START_FRAMES_SIZE
+                                                 : find_stack_base(task, sample, sp));
     /* To call the vDSO, a goroutine borrows the system stack without saying where it was. */
     if (has_goroutine)
         copy_range(running != current && is_on(&g, g.saved_sp) ? g.saved_sp : g.stack_low,

@@ -140,6 +140,11 @@ static void mention_survivor(const struct command *command, struct capture *capt
                     survivor->pid);
 }
 
+static void hold_line(void *held, const char *line)
+{
+    *(char **)held = xstrdup(line);
+}
+
 static struct error *record(struct recorder *recorder, const struct record_options *options,
                             const struct sampling_flags *sampling, char *const *command)
 {
@@ -147,12 +152,14 @@ static struct error *record(struct recorder *recorder, const struct record_optio
     AUTO(capture) struct capture *capture = NULL;
     AUTO(recording_writer) struct recording_writer *writer = NULL;
     SCOPED(profile_info_free) struct profile_info info = {0};
+    AUTO_FREE char *renaming = NULL; /* of an earlier recording; a failed start undoes it */
 
     TRY(catch_signals(recorder));
     TRY(capture_open(&sampling->engine, &sampling->target, catalog, &recorder->notifier, &capture));
     capture_describe(capture, &info);
     info.target = target_describe(&sampling->target, command);
-    TRY(recording_create(options->output, &info, catalog, &recorder->notifier, &writer));
+    TRY(recording_create(options->output, &info, catalog, &(struct notifier){hold_line, &renaming},
+                         &writer));
 
     struct error *error = capture_start(capture, recording_sink(writer));
     if (!error && recorder->has_command)
@@ -161,6 +168,8 @@ static struct error *record(struct recorder *recorder, const struct record_optio
         recording_discard(TAKE(writer));
         return error;
     }
+    if (renaming)
+        console_say("%s", renaming);
 
     TRY(sample_until_done(recorder, capture, recording_totals(writer), options->duration_ns));
     TRY(recording_finish(writer));

@@ -31,6 +31,17 @@ static void keep_function(struct buffer *out, const char *name, size_t columns,
 {
     SCOPED(buffer_free) struct buffer collapsed = {0};
 
+    /* JavaScript's "NAME /FOLDER/FILE:LINE", of which the folder says least. */
+    const char *folder = strstr(name, " /") ?: strstr(name, " file://");
+    if (folder) {
+        buffer_printf(&collapsed, "%.*s %s%s", (int)(folder - name), name, ellipsis,
+                      strrchr(name, '/'));
+        if (text_width(buffer_text(&collapsed)) <= columns)
+            text_append_safe(out, buffer_text(&collapsed));
+        else
+            keep_start(out, buffer_text(&collapsed), columns, ellipsis);
+        return;
+    }
     for (size_t kept = MAX_KEPT_NESTING + 1; kept-- > 0;)
         if (text_width(collapse_arguments(&collapsed, name, kept, ellipsis)) <= columns) {
             text_append_safe(out, buffer_text(&collapsed));

@@ -39,6 +39,7 @@ TEST(template_arguments_go_first)
     check_short(name, 60, KEEP_FUNCTION, "std::map<int, std::vector<…> >::operator<<");
     check_short(name, 30, KEEP_FUNCTION, "std::map<…>::operator<<");
     check_short(name, 16, KEEP_FUNCTION, "…::operator<<");
+    check_short("JS:*outer /srv/app/lib/hot.js:9:17", 26, KEEP_FUNCTION, "JS:*outer …/hot.js:9:17");
     check_short("<alloc::vec::Vec<fn(u8) -> u8> as Drop>::drop", 36, KEEP_FUNCTION,
                 "<alloc::vec::Vec<…> as Drop>::drop");
     check_short("a<b, which never closes", 13, KEEP_FUNCTION, "…never closes");
