@@ -117,6 +117,8 @@ struct error *daemon_open(const struct daemon_options *options, struct daemon **
     AUTO(daemon) struct daemon *daemon = NEW(struct daemon);
     AUTO(run) struct run *run = NULL;
 
+    /* Left to itself malloc() raises this, and then keeps the room of every large table. */
+    mallopt(M_MMAP_THRESHOLD, 64 * KIB);
     daemon->options = options;
     TRY(open_run(daemon, &run));
     TRY(history_open(&options->store, &daemon->history));

@@ -10,8 +10,9 @@
 #include "process/mapped_file.h"
 
 #define MAX_IDLE_MODULES 96
-/* Faulting pages back in is most of what a new address costs. */
-#define TIDIES_BETWEEN_TRIMS 6
+/* Faulting pages back in is most of what a new address costs, so a few are allowed to stay. */
+#define LOOKUPS_BETWEEN_TRIMS 256
+#define TIDIES_BETWEEN_TRIMS 12
 #define MAX_KNOWN_FILES 8192
 /* Each takes a few of the 65,530 mappings that this process may have, as malloc() does. */
 #define MAX_BINARIES 8192
@@ -33,7 +34,7 @@ struct entry {
     ino_t inode;
     root_id root; /* where to look for its debug file; not a reference */
     bool has_looked_for_debug_file;
-    uint8_t tidies_until_trim; /* 0 if it has not been read since the last trim */
+    size_t lookups; /* since it was last trimmed */
     struct binary *debug_file;
     struct symbols *symbols;
 };
@@ -52,7 +53,7 @@ struct modules {
     bool was_full;
     struct map by_build; /* of entries */
     struct map by_file;  /* of known files */
-    uint64_t use_count;
+    uint64_t use_count, tidy_count;
     uint32_t last_serial;
     size_t binary_count;
     size_t copied_bytes;
@@ -321,7 +322,7 @@ bool module_find_symbol(struct module *module, uint64_t elf_address, struct symb
         return false;
     if (!entry->symbols)
         entry->symbols = symbols_load(module->binary, get_debug_file(entry));
-    entry->tidies_until_trim = entry->tidies_until_trim ?: TIDIES_BETWEEN_TRIMS;
+    entry->lookups++;
     return symbols_find(entry->symbols, elf_address, out);
 }
 
@@ -336,13 +337,15 @@ void modules_tidy(struct modules *modules)
 {
     AUTO_VECTOR(struct entry *) idle = {0};
     size_t copied_bytes = 0;
+    bool trims_all = ++modules->tidy_count % TIDIES_BETWEEN_TRIMS == 0;
 
     map_for_each (slot, &modules->by_build) {
         struct entry *entry = slot->pointer;
 
         if (!entry->references)
             vector_push(&idle, entry);
-        if (entry->tidies_until_trim && --entry->tidies_until_trim == 0) {
+        if (entry->lookups >= LOOKUPS_BETWEEN_TRIMS || (entry->lookups && trims_all)) {
+            entry->lookups = 0;
             binary_trim(entry->module.binary);
             if (entry->debug_file)
                 binary_trim(entry->debug_file);

@@ -130,11 +130,17 @@ static struct rule find_rule(struct unwind_table *table, uint64_t elf_address, b
     struct rule rule;
     struct fde fde;
 
+    /* Inside an ordinary function there is no need to read the code, and so to fault it in. */
+    bool has_fde = find_in_eh_frame(table, inside, &fde);
+    if (has_fde && !fde.is_signal_frame && elf_address - fde.start < fde.size &&
+        (is_return || elf_address != fde.start))
+        return rule_from_fde(table, &fde, inside);
+
     if (x86_is_signal_return(table->binary, elf_address, !is_return))
         return (struct rule){.kind = RULE_SIGNAL, .flags = RULE_TRAMPOLINE};
     if (x86_is_fiber_return(table->binary, elf_address))
         return (struct rule){.kind = RULE_OUTERMOST, .flags = RULE_TRAMPOLINE};
-    if (find_in_eh_frame(table, inside, &fde))
+    if (has_fde)
         return rule_from_fde(table, &fde, inside);
     if (find_go_rule(table, elf_address, is_return, &rule))
         return rule;
@@ -156,9 +162,14 @@ struct rule unwind_table_rule(struct unwind_table *table, uint64_t elf_address, 
         return (struct rule){.kind = RULE_NONE};
 
     struct rule rule = find_rule(table, elf_address, is_return);
-    if (is_return && x86_follows_call(table->binary, elf_address))
+    if (is_return && !(rule.flags & RULE_FROM_CFI) && x86_follows_call(table->binary, elf_address))
         rule.flags |= RULE_AFTER_CALL;
     return rule;
+}
+
+bool unwind_table_follows_call(const struct unwind_table *table, uint64_t elf_address)
+{
+    return is_usable(table) && x86_follows_call(table->binary, elf_address);
 }
 
 bool unwind_table_row(struct unwind_table *table, uint64_t elf_address, bool is_return,

@@ -27,6 +27,9 @@ uint32_t unwind_table_serial(const struct unwind_table *table);
  * instructions, and last the frame pointer. `is_return` says that the address follows a call. */
 struct rule unwind_table_rule(struct unwind_table *table, uint64_t elf_address, bool is_return);
 
+/* What RULE_AFTER_CALL would say, for a rule that is RULE_FROM_CFI and so does not. */
+bool unwind_table_follows_call(const struct unwind_table *table, uint64_t elf_address);
+
 /* The row behind a rule that is RULE_FROM_CFI. */
 bool unwind_table_row(struct unwind_table *table, uint64_t elf_address, bool is_return,
                       struct cfi_row *out);

@@ -136,8 +136,12 @@ static bool is_at_return_address(const struct walk *walk)
     uint64_t pc = walk->registers.value[REG_PC];
     const struct code_region *region = code_map_find(walk->map, pc - 1);
 
-    return region && (!region->table || (find_rule(walk->unwinder, region, pc, true).flags &
-                                         (RULE_AFTER_CALL | RULE_TRAMPOLINE)));
+    if (!region || !region->table)
+        return region;
+
+    uint8_t flags = find_rule(walk->unwinder, region, pc, true).flags;
+    return flags & RULE_FROM_CFI ? unwind_table_follows_call(region->table, pc - region->bias)
+                                 : flags & (RULE_AFTER_CALL | RULE_TRAMPOLINE);
 }
 
 /* Takes the step only if it goes up the stack, and arrives just after a call. */
