@@ -36,7 +36,10 @@ def is_right(struct: str, place: dict[str, Any], source: Path) -> bool:
     line = text.splitlines()[place["line"] - 1] if place.get("line") else ""
     mark = re.search(r"/\* = (.*)\*/", line) if place.get("file") == str(source) else None
     if mark:
-        return any(field.endswith("." + name.lstrip("?")) for name in mark[1].split())
+        # An access to "table.slots[].age" is listed under the nested struct too, as "age".
+        return any(field.endswith("." + name.lstrip("?"))
+                   or name.partition(".")[2].endswith("." + place["field"])
+                   for name in mark[1].split())
     return field.rpartition(".")[2].rstrip("[]") in re.findall(r"(?:->|\.)(\w+)", text)
 
 
