@@ -1,5 +1,7 @@
 #include "terminal/top.h"
 
+#include <malloc.h>
+
 #include "base/file.h"
 
 /* A query remembers every stack that it has seen, so at this size it is replaced. */
@@ -35,6 +37,7 @@ static struct error *renew_query(struct top *top)
     struct filter *filter = &top->filter;
 
     query_free(TAKE(top->query));
+    malloc_trim(0); /* or the holes that it leaves would add up over hours */
     filter_free(filter);
     *filter = FILTER_NOTHING;
     filter->event = xstrdup(top->source->info.events[top->event].name);
