@@ -28,8 +28,8 @@ struct estimate estimate_scaled(struct estimate estimate, double factor)
 
 struct measure measure_of(struct estimate part, struct estimate whole)
 {
-    /* Where rates vary, a small part can miss all the heavy samples, and seem more exact than it is.
-     * So its own samples are pooled with some of the kind that is usual in its profile. */
+    /* Where rates vary, a small part can miss all the heavy samples, and seem more exact than it
+     * is. So its own samples are pooled with some of the kind that is usual in its profile. */
     double usual = whole.variance / whole.weight, pooled = POOLED_SAMPLES * usual;
 
     return (struct measure){part.weight, (part.variance + pooled * usual) / (part.weight + pooled)};

@@ -1,6 +1,5 @@
 #include "terminal/page.h"
 
-
 #include "base/memory.h"
 #include "terminal/human.h"
 #include "terminal/text.h"
