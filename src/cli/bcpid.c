@@ -86,13 +86,19 @@ static struct error *apply_flag(void *context, int id, const char *value)
 }
 
 /* A store is private, and has its folder to itself. */
-static char *store_in(const char *folder)
+static struct error *choose_store(const char *folder, char **out)
 {
     struct stat status;
+    bool is_open_to_all = stat(folder, &status) == 0 && (status.st_mode & S_IWOTH);
 
-    if (stat(folder, &status) == 0 && (status.st_mode & S_IWOTH))
-        return xasprintf("%s/perch", folder);
-    return xstrdup(folder);
+    *out = is_open_to_all ? xasprintf("%s/perch", folder) : xstrdup(folder);
+    if (!is_open_to_all || mkdir(*out, 0700) == 0 || lstat(*out, &status) < 0)
+        return NULL;
+    /* Anyone could have put it there. */
+    if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid())
+        return error_with_hint(error_new("%s is another user's, or not a folder", *out),
+                               "remove it, or name another folder with -o");
+    return NULL;
 }
 
 static void bcpid_flags_free(struct bcpid_flags *flags)
@@ -125,7 +131,10 @@ int bcpid_main(int argc, char **argv)
     if (flags.lists_events)
         return events_main(1, (char *[]){"events", NULL});
 
-    AUTO_FREE char *store = store_in(flags.runner.daemon.store.folder);
+    AUTO_FREE char *store = NULL;
+    struct error *error = choose_store(flags.runner.daemon.store.folder, &store);
+    if (error)
+        return console_fail(error);
     flags.runner.daemon.store.folder = store;
     return run_daemon(&flags.runner);
 }

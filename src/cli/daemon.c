@@ -85,6 +85,11 @@ static struct error *add_label(struct daemon_flags *flags, const char *text)
 
     if (!key_length || !text[key_length] || !text[key_length + 1])
         return error_with_hint(error_new("'%s' is not KEY=VALUE", text), "for example region=eu");
+    for (size_t i = 0; i < *count; i++)
+        if (strlen(flags->labels[i].key) == key_length &&
+            strncmp(flags->labels[i].key, text, key_length) == 0)
+            return error_with_hint(error_new("'%s' is given twice", flags->labels[i].key),
+                                   "a key has one value");
     if (*count == MAX_LABELS)
         return error_new("at most %d labels can be given", MAX_LABELS);
 

@@ -100,11 +100,16 @@ static struct error *serve(struct daemon *daemon, int signal_fd,
 
     for (;;) {
         struct signalfd_siginfo signal;
+        bool reloads = false;
 
         TRY(daemon_step(daemon, signal_fd));
         while (read(signal_fd, &signal, sizeof(signal)) == sizeof(signal)) {
             if (signal.ssi_signo != SIGHUP)
                 return daemon_stop(daemon);
+            reloads = true;
+        }
+        /* Only now, since SIGHUP is read first, and a stream of them would keep SIGTERM waiting. */
+        if (reloads) {
             TRY(daemon_reload(daemon));
             logged = daemon_status(daemon);
             logged_ns = monotonic_now_ns();

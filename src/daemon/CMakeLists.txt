@@ -1,3 +1,4 @@
 perch_module(daemon
-  SOURCES budget.c config.c cpu_model.c daemon.c event_choice.c governor.c privileges.c
+  SOURCES budget.c cgroup_watch.c config.c cpu_model.c daemon.c event_choice.c governor.c
+          privileges.c
   USES capture store)

@@ -1,13 +1,15 @@
 #include "daemon/daemon.h"
 
+#include <errno.h>
 #include <malloc.h>
 #include <sys/stat.h>
 
 #include "base/buffer.h"
+#include "daemon/cgroup_watch.h"
 #include "daemon/governor.h"
 #include "daemon/privileges.h"
 
-/* What one reading of the configuration leads to. */
+/* Sampling with one configuration, of one cgroup. */
 struct run {
     struct catalog *catalog;
     struct capture *capture;
@@ -16,6 +18,8 @@ struct run {
 struct daemon {
     const struct daemon_options *options;
     struct history *history;
+    struct event_choice choice; /* the last that could be opened */
+    struct cgroup_watch watch;
     struct run *run;
     struct governor governor;
     bool has_said_no_counters;
@@ -31,40 +35,45 @@ static void run_free(struct run *run)
 }
 DEFINE_AUTO(run, run_free);
 
-static struct error *open_capture(const struct daemon_options *options,
-                                  const struct event_choice *choice, struct run *run)
+/* Nothing is sampled yet, and nothing is disturbed if it fails. */
+static struct error *open_run(const struct daemon_options *options,
+                              const struct event_choice *choice, struct run **out)
 {
+    AUTO(run) struct run *run = NEW(struct run);
     struct engine_options engine = {options->engine, options->max_frequency, choice->events,
                                     choice->event_count, .is_metered = true};
 
-    return capture_open(&engine, &options->target, run->catalog, options->log, &run->capture);
+    run->catalog = catalog_new();
+    TRY(capture_open(&engine, &options->target, run->catalog, options->log, &run->capture));
+    capture_set_origin(run->capture, options->origin);
+    *out = TAKE(run);
+    return NULL;
 }
 
-/* Nothing is sampled yet, and nothing is disturbed if it fails. */
-static struct error *open_run(struct daemon *daemon, struct run **out)
+/* Reads the configuration, and opens a run with it. */
+static struct error *configure(struct daemon *daemon, struct run **out)
 {
     const struct daemon_options *options = daemon->options;
     SCOPED(event_choice_free) struct event_choice choice = {0};
-    AUTO(run) struct run *run = NEW(struct run);
 
-    run->catalog = catalog_new();
     TRY(event_choice_make(&options->events, &choice));
 
-    AUTO(error) struct error *error = open_capture(options, &choice, run);
+    AUTO(error) struct error *error = open_run(options, &choice, out);
     if (error && !choice.is_shipped)
         return TAKE(error);
     if (error) {
         /* A hypervisor may offer only some of its CPU's counters. */
         event_choice_fall_back(&choice);
-        TRY(open_capture(options, &choice, run));
+        TRY(open_run(options, &choice, out));
         notify(options->log, "sampling only 'cpu': %s", error->message);
     }
     if (choice.lacks_counters && !daemon->has_said_no_counters) {
         daemon->has_said_no_counters = true;
         notify(options->log, "this machine has no hardware counters; using the event 'cpu'");
     }
-    capture_set_origin(run->capture, options->origin);
-    *out = TAKE(run);
+    event_choice_free(&daemon->choice);
+    daemon->choice = choice;
+    choice = (struct event_choice){0};
     return NULL;
 }
 
@@ -120,7 +129,8 @@ struct error *daemon_open(const struct daemon_options *options, struct daemon **
     /* Left to itself malloc() raises this, and then keeps the room of every large table. */
     mallopt(M_MMAP_THRESHOLD, 64 * KIB);
     daemon->options = options;
-    TRY(open_run(daemon, &run));
+    TRY(cgroup_watch_start(&daemon->watch, &options->target));
+    TRY(configure(daemon, &run));
     TRY(history_open(&options->store, &daemon->history));
     TRY(start_run(daemon, TAKE(run)));
     TRY(drop_privileges(find_special_needs(daemon)));
@@ -135,21 +145,46 @@ void daemon_free(struct daemon *daemon)
     if (daemon->history)
         history_close(daemon->history);
     run_free(daemon->run);
+    cgroup_watch_free(&daemon->watch);
+    event_choice_free(&daemon->choice);
     free(daemon);
+}
+
+static struct error *follow_cgroup(struct daemon *daemon)
+{
+    const struct daemon_options *options = daemon->options;
+    enum cgroup_change change = cgroup_watch_check(&daemon->watch);
+
+    if (change == CGROUP_GONE)
+        notify(options->log, "cgroup %s is gone; waiting for it to be made again",
+               options->target.cgroup);
+    if (change != CGROUP_NEW)
+        return NULL;
+
+    AUTO(run) struct run *run = NULL;
+    AUTO(error) struct error *error = open_run(options, &daemon->choice, &run);
+    if (error) {
+        notify(options->log, "cannot sample the new cgroup %s (SIGHUP tries again): %s",
+               options->target.cgroup, error->message);
+        return NULL;
+    }
+    TRY(governor_stop(&daemon->governor));
+    return start_run(daemon, TAKE(run));
 }
 
 struct error *daemon_step(struct daemon *daemon, int wake_fd)
 {
-    return governor_step(&daemon->governor, wake_fd);
+    return governor_step(&daemon->governor, wake_fd) ?: follow_cgroup(daemon);
 }
 
 struct error *daemon_reload(struct daemon *daemon)
 {
     AUTO(run) struct run *run = NULL;
-    AUTO(error) struct error *error = open_run(daemon, &run);
+    AUTO(error) struct error *error = configure(daemon, &run);
 
     if (error) {
-        notify(daemon->options->log, "keeping the old configuration: %s", error->message);
+        notify(daemon->options->log, "keeping the old configuration: %s%s", error->message,
+               error->code == EPERM ? "; it has given up that privilege, so restart it" : "");
         malloc_trim(0);
         governor_forgive(&daemon->governor);
         return NULL;

@@ -25,7 +25,8 @@ MUST_CHECK struct error *daemon_open(const struct daemon_options *options, struc
 void daemon_free(struct daemon *daemon);
 DEFINE_AUTO(daemon, daemon_free);
 
-/* Returns within a second or so, and at once when `wake_fd` is readable. */
+/* Returns within a second or so, and at once when `wake_fd` is readable. A cgroup that has
+ * been made anew is sampled from here on. */
 MUST_CHECK struct error *daemon_step(struct daemon *daemon, int wake_fd);
 
 /* Reads the configuration again. If that is no good, the log is told and the old one stays; an

@@ -13,10 +13,11 @@ static void leave_out_hardware(struct event_choice *choice)
     for (size_t i = 0; i < choice->event_count; i++) {
         const struct event_spec *event = &choice->events[i];
 
+        if (event_needs_counters(event->name))
+            continue;
         has_cpu |= generic_event_find(event->name) == generic_event_find("cpu") ||
-                   (event->label && strcmp(event->label, "cpu") == 0);
-        if (!event_needs_counters(event->name))
-            choice->events[kept++] = *event;
+                   (event->label && strcasecmp(event->label, "cpu") == 0);
+        choice->events[kept++] = *event;
     }
     choice->lacks_counters = kept < choice->event_count;
     choice->event_count = kept;

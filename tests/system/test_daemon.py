@@ -116,6 +116,20 @@ class SamplingTest(DaemonCase):
             self.assert_chain(samples, CHAIN)
             self.assertNotIn("split", {sample.comm for sample in samples})
 
+    def test_follows_a_cgroup_that_is_made_anew(self):
+        Path("events.conf").write_text("cpu\n")
+        daemon = self.start_daemon("--config", "events.conf")
+        Path("events.conf").write_text("half-edited\n")
+        self.work()
+        self.remove_cgroup(self.cgroup)
+        self.read_log_until(daemon, "is gone")
+        self.cgroup.mkdir()
+        self.read_log_until(daemon, r"sampling cgroup .*\(cpu\)")
+        self.work("split.c")
+        self.stop_daemon(daemon)
+        self.assert_chain(self.store.samples, CHAIN)
+        self.assert_chain(self.store.samples, (*MAIN, "fifty"))
+
     def test_names_another_users_container_without_its_privileges(self):
         daemon = self.start_daemon()
         status = Path(f"/proc/{daemon.pid}/status")
@@ -170,6 +184,22 @@ class ConfigurationTest(DaemonCase):
         self.assertEqual(sum("no hardware counters" in line for line in log), 1, log)
         self.assertEqual(list(self.events()), ["cpu"])
 
+    def test_a_hardware_event_that_is_labelled_cpu_is_replaced_too(self):
+        if has_counters():
+            self.skipTest("this machine has hardware counters")
+        Path("events.conf").write_text("cycles,label=cpu\n")
+        self.stop_daemon(self.start_daemon("--config", "events.conf"))
+        self.assertEqual(list(self.events()), ["cpu"])
+
+    def test_a_reload_does_not_hold_up_a_stop(self):
+        daemon = self.start_daemon()
+        daemon.send_signal(signal.SIGSTOP)
+        self.wait_until(lambda: "T (stopped)" in Path(f"/proc/{daemon.pid}/status").read_text(),
+                        "it has stopped")
+        for number in signal.SIGHUP, signal.SIGTERM, signal.SIGCONT:
+            daemon.send_signal(number)
+        self.assertNotIn("sampling cgroup", succeeded(finish(daemon)).stderr)
+
     def test_errors(self):
         Path("bad.conf").write_text("cpu\ncpu,sample_rate=often\n")
         for flags, status, cause in [(["--config", "bad.conf"], 1, "bad.conf.*2"),
@@ -177,6 +207,7 @@ class ConfigurationTest(DaemonCase):
                                      (["--budget", "0.01"], 2, "%"),
                                      (["--budget", "0%"], 2, "percentage"),
                                      (["--label", "region"], 2, "KEY=VALUE"),
+                                     (["--label", "a=1", "--label", "a=2"], 2, "twice"),
                                      (["--max-size", "1K"], 2, "at least"),
                                      (["--cgroup", "no/such"], 1, "no cgroup")]:
             with self.subTest(flags):
@@ -192,7 +223,7 @@ class StoreTest(DaemonCase):
         self.assertIn(str(first.pid), second.stderr)
 
         self.work()
-        self.wait_until(lambda: self.store.json("info")["samples"] > 300, "the work is committed")
+        self.wait_until(lambda: self.events()["cpu"]["weight"] > 3e8, "the work is committed")
         stop(first)
         daemon = self.start_daemon()
         self.work("split.c")
@@ -240,6 +271,26 @@ class BcpidTest(DaemonCase):
         self.assertIn("sampling cgroup", Path("log").read_text())
         self.assertEqual(list(self.events()), ["cpu", "faults"])
         self.assert_chain(self.store.samples, CHAIN)
+
+    def test_a_folder_that_is_open_to_all(self):
+        os.symlink(perch_path(), "bcpid")
+        command = ["./bcpid", "-f", "-o", "open", "--cgroup", self.cgroup]
+        os.mkdir("open")
+        os.chmod("open", 0o1777)
+        os.mkdir("elsewhere")
+        os.symlink("../elsewhere", "open/perch")
+        self.assert_error(run(*command), 1, "not a folder")
+        os.unlink("open/perch")
+        os.mkdir("open/perch")
+        os.chown("open/perch", 65534, 65534)
+        self.assert_error(run(*command), 1, "another user's")
+        os.rmdir("open/perch")
+
+        for _ in "first", "again":
+            daemon = self.start(*command)
+            self.read_log_until(daemon, "sampling cgroup .* into open/perch")
+            self.stop_daemon(daemon)
+        self.assertEqual(os.stat("open").st_mode & 0o7777, 0o1777)
 
 
 class UnitFileTest(PerchTest):
