@@ -235,13 +235,40 @@ static void move_block(uint32_t *order, uint32_t from, uint32_t to)
     order[to] = block;
 }
 
+/* Puts the run of original neighbours around `at` back where it was among the others. */
+static void send_home(struct search *search, uint32_t at)
+{
+    const struct shape *shape = search->shape;
+    uint32_t *order = search->trial;
+    uint32_t first = at, last = at, home = shape->first_free;
+
+    while (first > shape->first_free && order[first - 1] + 1 == order[first])
+        first--;
+    while (last + 1 < shape->end_free && order[last] + 1 == order[last + 1])
+        last++;
+
+    /* The gap that has the most earlier blocks before it, and later ones after it. */
+    int balance = 0, best = 0;
+    for (uint32_t i = shape->first_free; i < shape->end_free; i++) {
+        balance += i >= first && i <= last ? 0 : order[i] < order[at] ? 1 : -1;
+        home = balance > best ? i + 1 : home;
+        best = MAX(best, balance);
+    }
+    for (uint32_t left = last - first + 1; left; left--)
+        move_block(order, home <= first ? last : first, home <= first ? home : home - 1);
+}
+
 /* Swaps two blocks of `trial`, or moves one, or a few that are next to each other. */
 static void mutate_trial(struct search *search)
 {
     uint32_t *order = search->trial;
     uint32_t from = pick_position(search), to = pick_position(search);
-    uint32_t kind = random_below(search, 8);
+    uint32_t kind = random_below(search, 10);
 
+    if (kind >= 8) {
+        send_home(search, from);
+        return;
+    }
     if (kind < 2) {
         uint32_t block = order[from];
 
@@ -260,7 +287,10 @@ static void descend(struct search *search, size_t steps, double per_fault)
 
     accept_trial(search);
     while (steps--) {
+        /* One change often needs another to keep the size. */
         mutate_trial(search);
+        if (steps % 2)
+            mutate_trial(search);
 
         double tried = weigh_trial(search, per_fault);
         if (tried <= cost) {

@@ -237,6 +237,20 @@ TEST(it_gathers_the_hot_members_of_300_without_growing)
     }
 }
 
+TEST(it_moves_few_where_each_move_would_leave_a_hole)
+{
+    static const uint32_t sizes[] = {8, 4, 1, 2};
+    SCOPED(specimen_free) struct specimen specimen = {0};
+
+    for (int i = 0; i < 300; i++)
+        add_member(&specimen.made, sizes[i % 4], sizes[i % 4]);
+    USE(&specimen, 1, 3, 77, 150, 201, 298);
+    assert_ok(prepare(&specimen, ""));
+    assert_true(order_search(&specimen.problem, specimen.order));
+    assert_true(lines_of(&specimen) < 1.3);
+    assert_in_range(moves_of(&specimen), 4, 10);
+}
+
 TEST(bases_and_flexible_arrays_stay_where_they_are)
 {
     SCOPED(specimen_free) struct specimen specimen = {0};
@@ -325,6 +339,7 @@ int main(void)
         cmocka_unit_test(the_search_finds_what_brute_force_does),
         cmocka_unit_test(it_moves_the_one_cold_member_that_is_in_the_way),
         cmocka_unit_test(it_gathers_the_hot_members_of_300_without_growing),
+        cmocka_unit_test(it_moves_few_where_each_move_would_leave_a_hole),
         cmocka_unit_test(bases_and_flexible_arrays_stay_where_they_are),
         cmocka_unit_test(rivals_are_parted_and_never_joined),
         cmocka_unit_test(constraints_are_obeyed),
