@@ -4,58 +4,36 @@
 
 #include "query/timeline.h"
 
-static void set(json_t *object, const char *key, json_t *value)
-{
-    json_object_set_new_nocheck(object, key, value);
-}
-
 /* Leaves the key out for the empty string. */
 static void set_known(json_t *object, const char *key, const struct catalog *catalog, string_id id)
 {
     if (id)
-        set(object, key, json_text(catalog_string(catalog, id)));
+        json_set(object, key, json_text(catalog_string(catalog, id)));
 }
 
 static void set_place(json_t *object, const struct catalog *catalog, string_id file, uint32_t line)
 {
     set_known(object, "file", catalog, file);
     if (line)
-        set(object, "line", json_integer(line));
+        json_set(object, "line", json_integer(line));
 }
 
 static void set_weights(json_t *object, uint64_t self, uint64_t total)
 {
-    set(object, "self", json_unsigned(self));
-    set(object, "total", json_unsigned(total));
+    json_set(object, "self", json_unsigned(self));
+    json_set(object, "total", json_unsigned(total));
 }
 
 static void set_counts(json_t *object, const struct profile_info *info)
 {
-    set(object, "samples", json_unsigned(info->samples));
-    set(object, "lost", json_unsigned(info->lost));
-    set(object, "truncated", json_unsigned(info->truncated));
-}
-
-/* Adds an empty array or object to its parent, which owns it, and returns it. */
-static json_t *add_array(json_t *object, const char *key)
-{
-    json_t *array = json_array();
-
-    set(object, key, array);
-    return array;
-}
-
-static json_t *add_object(json_t *array)
-{
-    json_t *object = json_object();
-
-    json_array_append_new(array, object);
-    return object;
+    json_set(object, "samples", json_unsigned(info->samples));
+    json_set(object, "lost", json_unsigned(info->lost));
+    json_set(object, "truncated", json_unsigned(info->truncated));
 }
 
 static void set_time(json_t *object, const char *key, int64_t time_ns)
 {
-    set(object, key, json_text(rfc3339(time_ns, 0).text));
+    json_set(object, key, json_text(rfc3339(time_ns, 0).text));
 }
 
 /* Left out where there is nothing to say, as for most recordings. */
@@ -66,32 +44,32 @@ static void set_coverage(json_t *document, const struct profile_info *info)
     if (coverage_gap_ns(coverage)) {
         json_t *gaps = json_object();
 
-        set(gaps, "total_ns", json_unsigned(coverage_gap_ns(coverage)));
-        set(gaps, "not_running_ns", json_unsigned(coverage->gap_ns[GAP_NOT_RUNNING]));
-        set(gaps, "over_budget_ns", json_unsigned(coverage->gap_ns[GAP_OVER_BUDGET]));
-        set(gaps, "no_room_ns", json_unsigned(coverage->gap_ns[GAP_NO_ROOM]));
+        json_set(gaps, "total_ns", json_unsigned(coverage_gap_ns(coverage)));
+        json_set(gaps, "not_running_ns", json_unsigned(coverage->gap_ns[GAP_NOT_RUNNING]));
+        json_set(gaps, "over_budget_ns", json_unsigned(coverage->gap_ns[GAP_OVER_BUDGET]));
+        json_set(gaps, "no_room_ns", json_unsigned(coverage->gap_ns[GAP_NO_ROOM]));
         set_time(gaps, "longest_start", coverage->longest_gap.start_ns);
         set_time(gaps, "longest_end", coverage->longest_gap.end_ns);
-        set(document, "gaps", gaps);
+        json_set(document, "gaps", gaps);
     }
     if (coverage->max_millihertz)
-        set(document, "rate_hz",
-            json_pack("{sfsf}", "min", (double)coverage->min_millihertz / 1000, "max",
-                      (double)coverage->max_millihertz / 1000));
+        json_set(document, "rate_hz",
+                 json_pack("{sfsf}", "min", (double)coverage->min_millihertz / 1000, "max",
+                           (double)coverage->max_millihertz / 1000));
     if (coverage->interval_ns)
-        set(document, "resolution_ns", json_integer(coverage->interval_ns));
+        json_set(document, "resolution_ns", json_integer(coverage->interval_ns));
     if (coverage->rounded) {
         json_t *rounded = json_object();
 
         set_time(rounded, "since", info->start_ns);
         set_time(rounded, "until", info->start_ns + info->duration_ns);
-        set(document, "rounded", rounded);
+        json_set(document, "rounded", rounded);
     }
 }
 
 static void set_notes(json_t *document, const struct profile_info *info)
 {
-    json_t *notes = add_array(document, "notes");
+    json_t *notes = json_add_array(document, "notes");
 
     vector_for_each (note, &info->notes)
         json_array_append_new(notes, json_text(*note));
@@ -101,27 +79,27 @@ json_t *info_document(const struct profile_info *info)
 {
     json_t *document = json_object();
 
-    set(document, "engine", json_text(info->engine));
-    set(document, "kernel", json_boolean(info->kernel));
+    json_set(document, "engine", json_text(info->engine));
+    json_set(document, "kernel", json_boolean(info->kernel));
     set_counts(document, info);
     set_time(document, "start", info->start_ns);
-    set(document, "duration_ns", json_integer(info->duration_ns));
+    json_set(document, "duration_ns", json_integer(info->duration_ns));
 
-    json_t *events = add_array(document, "events");
+    json_t *events = json_add_array(document, "events");
     for (size_t i = 0; i < info->event_count; i++) {
-        json_t *event = add_object(events);
+        json_t *event = json_add_object(events);
 
-        set(event, "name", json_text(info->events[i].name));
-        set(event, "unit", json_text(info->events[i].unit));
-        set(event, "samples", json_unsigned(info->events[i].samples));
-        set(event, "weight", json_unsigned(info->events[i].weight));
+        json_set(event, "name", json_text(info->events[i].name));
+        json_set(event, "unit", json_text(info->events[i].unit));
+        json_set(event, "samples", json_unsigned(info->events[i].samples));
+        json_set(event, "weight", json_unsigned(info->events[i].weight));
     }
 
-    set(document, "start_ns", json_sprintf("%" PRId64, info->start_ns));
-    set(document, "target", json_text(info->target));
-    set(document, "host", json_text(info->host));
-    set(document, "kernel_release", json_text(info->kernel_release));
-    set(document, "unfinished", json_boolean(info->unfinished));
+    json_set(document, "start_ns", json_sprintf("%" PRId64, info->start_ns));
+    json_set(document, "target", json_text(info->target));
+    json_set(document, "host", json_text(info->host));
+    json_set(document, "kernel_release", json_text(info->kernel_release));
+    json_set(document, "unfinished", json_boolean(info->unfinished));
     set_coverage(document, info);
     set_notes(document, info);
     return document;
@@ -131,43 +109,43 @@ static void describe_row(json_t *object, const struct table *table, const struct
 {
     const struct catalog *catalog = table->catalog;
 
-    set(object, "name", json_text(row->name));
+    json_set(object, "name", json_text(row->name));
     set_weights(object, row->self, row->total);
     if (table->by == BY_FUNCTION || table->by == BY_LINE)
         set_known(object, "object", catalog, catalog_object(catalog, row->frame.object).path);
     if (table->by == BY_FUNCTION && row->objects > 1)
-        set(object, "objects", json_integer(row->objects));
+        json_set(object, "objects", json_integer(row->objects));
     if (table->by == BY_FUNCTION && row->always_inlined)
-        set(object, "inlined", json_true());
+        json_set(object, "inlined", json_true());
     if (table->by == BY_LINE) {
         set_known(object, "function", catalog, row->frame.function);
         set_place(object, catalog, row->frame.file, row->frame.line);
     }
     if (table->by == BY_PROCESS || table->by == BY_THREAD)
-        set(object, "pid", json_integer(row->pid));
+        json_set(object, "pid", json_integer(row->pid));
     if (table->by == BY_THREAD)
-        set(object, "tid", json_integer(row->tid));
+        json_set(object, "tid", json_integer(row->tid));
     if (table->by == BY_TIME)
-        set(object, "time", json_sprintf("%" PRId64, row->start_ns));
+        json_set(object, "time", json_sprintf("%" PRId64, row->start_ns));
 }
 
 json_t *report_document(const struct profile_info *info, const struct table *table, size_t max_rows)
 {
     json_t *document = json_object();
 
-    set(document, "event", json_text(info->events[0].name));
-    set(document, "unit", json_text(info->events[0].unit));
-    set(document, "total", json_unsigned(info->events[0].weight));
+    json_set(document, "event", json_text(info->events[0].name));
+    json_set(document, "unit", json_text(info->events[0].unit));
+    json_set(document, "total", json_unsigned(info->events[0].weight));
     set_counts(document, info);
     set_coverage(document, info);
     if (info->notes.count)
         set_notes(document, info);
     if (table->by == BY_TIME)
-        set(document, "interval_ns", json_integer(table->interval_ns));
+        json_set(document, "interval_ns", json_integer(table->interval_ns));
 
-    json_t *rows = add_array(document, "rows");
+    json_t *rows = json_add_array(document, "rows");
     for (size_t i = 0; i < MIN(table->rows.count, max_rows); i++)
-        describe_row(add_object(rows), table, &table->rows.items[i]);
+        describe_row(json_add_object(rows), table, &table->rows.items[i]);
     return document;
 }
 
@@ -176,15 +154,15 @@ json_t *call_tree_document(const struct call_tree *tree)
     json_t *nodes = json_array();
 
     vector_for_each (node, &tree->nodes) {
-        json_t *object = add_object(nodes);
+        json_t *object = json_add_object(nodes);
 
-        set(object, "name", json_text(node->name));
-        set(object, "depth", json_integer(node->depth));
+        json_set(object, "name", json_text(node->name));
+        json_set(object, "depth", json_integer(node->depth));
         set_weights(object, node->self, node->total);
         if (node->recursive)
-            set(object, "recursive", json_true());
+            json_set(object, "recursive", json_true());
         if (node->inlined)
-            set(object, "inlined", json_true());
+            json_set(object, "inlined", json_true());
     }
     return nodes;
 }
@@ -193,11 +171,11 @@ static void add_lines(json_t *lines, const struct catalog *catalog,
                       const struct annotated_file *file)
 {
     vector_for_each (line, &file->lines) {
-        json_t *object = add_object(lines);
+        json_t *object = json_add_object(lines);
 
         set_place(object, catalog, file->path, line->number);
         set_weights(object, line->weight.self, line->weight.total);
-        set(object, "text", json_text(source_text_line(&file->text, line->number)));
+        json_set(object, "text", json_text(source_text_line(&file->text, line->number)));
     }
 }
 
@@ -205,11 +183,12 @@ static void add_instructions(json_t *instructions, const struct catalog *catalog
                              const struct listing *listing)
 {
     vector_for_each (listed, &listing->instructions) {
-        json_t *object = add_object(instructions);
+        json_t *object = json_add_object(instructions);
 
-        set(object, "address", json_address(listed->address));
+        json_set(object, "address", json_address(listed->address));
         set_weights(object, listed->weight.self, listed->weight.total);
-        set(object, "text", json_text(listed->text ? catalog_string(catalog, listed->text) : NULL));
+        json_set(object, "text",
+                 json_text(listed->text ? catalog_string(catalog, listed->text) : NULL));
         set_known(object, "target", catalog, listed->target);
         set_known(object, "field", catalog, listed->field);
         set_place(object, catalog, listed->file, listed->line);
@@ -222,16 +201,16 @@ json_t *annotation_document(const struct profile_info *info, const struct annota
 {
     json_t *document = json_object();
 
-    set(document, "function", json_text(annotation->function));
-    set(document, "event", json_text(info->events[0].name));
-    set(document, "unit", json_text(info->events[0].unit));
+    json_set(document, "function", json_text(annotation->function));
+    json_set(document, "event", json_text(info->events[0].name));
+    json_set(document, "unit", json_text(info->events[0].unit));
     set_weights(document, annotation->weight.self, annotation->weight.total);
 
-    json_t *lines = add_array(document, "lines");
+    json_t *lines = json_add_array(document, "lines");
     vector_for_each (file, &annotation->files)
         add_lines(lines, annotation->catalog, file);
 
-    json_t *instructions = add_array(document, "instructions");
+    json_t *instructions = json_add_array(document, "instructions");
     vector_for_each (listing, &annotation->listings)
         add_instructions(instructions, annotation->catalog, listing);
     return document;
