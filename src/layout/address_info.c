@@ -83,7 +83,7 @@ static struct error *read_row(struct address_info *info, struct bytes line)
         if (first) {
             TRY(read_cell(info, address, cell));
             has_cells = true;
-        } else if (*cell == '#') {
+        } else if (*cell == '#' || strcasecmp(cell, "sep=") == 0) {
             return NULL;
         } else if (!parse_address(first = cell, &address)) {
             return error_new("'%.40s' is not an address in hexadecimal", cell);

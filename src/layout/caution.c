@@ -42,6 +42,15 @@ static bool is_object_header(const struct structure *structure)
     return false;
 }
 
+/* A member without size marks where a range of fields starts or ends, as for a memcpy(). */
+static const struct member *find_marker(const struct structure *structure)
+{
+    for (size_t i = 0; !structure->is_cpp && i + 1 < structure->member_count; i++)
+        if (!structure->members[i].bit_size && !structure->members[i].nested)
+            return &structure->members[i];
+    return NULL;
+}
+
 static bool start_alike(const struct structure *a, const struct structure *b)
 {
     if (a->is_cpp || MIN(a->member_count, b->member_count) < MIN_COMMON_FIELDS ||
@@ -60,6 +69,7 @@ char *caution_for(const struct usage *usage, const struct survey *survey)
     static const char *const system[] = {"/usr/include/", "/usr/local/include/", "/lib/gcc/",
                                          "/lib/clang/",   "/include/c++/",       NULL};
     const struct structure *structure = usage->structure, *header = header_of(structure);
+    const struct member *marker = find_marker(structure);
 
     if (contains_any(structure->declared.file, (const char *[]){"/uapi/", NULL}))
         return xstrdup("is part of the kernel's interface to programs");
@@ -69,6 +79,8 @@ char *caution_for(const struct usage *usage, const struct survey *survey)
         return xasprintf("belongs to the system's %s", path_base_name(usage->image->path));
     if (structure->is_packed)
         return xstrdup("is packed, as formats of files and messages are");
+    if (marker)
+        return xasprintf("marks a range of its fields with %s", marker->name);
     if (is_object_header(structure))
         return xstrdup("is the header of a runtime's objects");
     if (is_object_header(header))

@@ -29,7 +29,8 @@ TEST(reads_the_same_however_it_was_saved)
         "4a0f00,\nffffffffc0001000,dc-misses=3,instructions=0,",
         "\xef\xbb\xbf# notes\r\n0x4A2F10, dc-misses = 812 "
         ",instructions=40\r\n\r\n,,\r\nFFFFFFFFC0001000,DC-MISSES=3\r\n",
-        "\"4a2f10\";\"dc-misses=812\";\"instructions=40\"\rffffffffc0001000\tdc-misses=3\t\r",
+        "sep=;\r\"4a2f10\";\"dc-misses=812\";\"instructions=40\"\rffffffffc0001000\tdc-misses="
+        "3\t\r",
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {

@@ -168,6 +168,7 @@ class AdviceTest(PerchTest):
         for caution, source, name in (
                 ("packed", CONN.replace("struct", "struct __attribute__((packed))", 1), "main.c"),
                 ("PyObject", header + CONN.replace("{", "{\n    PyObject head;", 1), "main.c"),
+                ("marks a range", CONN.replace("long state", "char from[0]; long state"), "main.c"),
                 ("kernel's interface", CONN, "uapi/main.c")):
             with self.subTest(caution):
                 program = Program(source, name=name)
