@@ -86,9 +86,11 @@ static struct error *add_edit(file_list *files, const struct advice *advice)
     if (advice->caution && !advice->is_named)
         return error_with_hint(error_new("it %s", advice->caution),
                                "if nothing depends on its layout, name it with --struct");
-    TRY(open_file(files, advice->structure->declared.file, &file));
 
-    struct error *error = rewrite_structure(&file->tokens, advice->structure, advice->order, &edit);
+    struct error *error = open_file(files, advice->structure->declared.file, &file);
+    if (error || !file)
+        return error;
+    error = rewrite_structure(&file->tokens, advice->structure, advice->order, &edit);
     vector_for_each (other, &file->edits)
         if (!error && other->start < edit.end && edit.start < other->end)
             error = error_with_hint(error_new("its text is changed for a hotter struct already"),

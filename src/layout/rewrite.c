@@ -217,8 +217,7 @@ static void break_line(struct writer *writer)
 {
     struct buffer *out = writer->out;
 
-    if (!out->size ||
-        out->data[out->size - 1] != writer->line_break[strlen(writer->line_break) - 1])
+    if (!out->size || out->data[out->size - 1] != (*writer->line_break == ' ' ? ' ' : '\n'))
         buffer_append_text(out, writer->line_break);
 }
 

@@ -177,7 +177,7 @@ struct error *rules_build(const struct shape *shape, const struct constraint *co
 
     /* Groups may be ordered before they are filled, so those constraints are taken last. */
     for (size_t i = 0; i < 2 * count; i++) {
-        const struct constraint *constraint = &constraints[i % count];
+        const struct constraint *constraint = &constraints[i < count ? i : i - count];
 
         if ((constraint->kind == CONSTRAINT_BEFORE) != (i >= count) ||
             !names_structure(constraint->structure, shape->structure->name))

@@ -48,7 +48,7 @@ static struct roles find_roles(const struct usage *usage)
 
         uint64_t key = key_of(use->piece, hit), writes = use->writes ? hit->samples : 0;
         struct map_entry *entry = map_insert(&known, key);
-        if (!entry->number) {
+        if (!entry->number || !roles.list.items) {
             vector_push(&roles.list,
                         (struct role){use, .first_ns = INT64_MAX, .last_ns = INT64_MIN});
             entry->number = roles.list.count;

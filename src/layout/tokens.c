@@ -7,7 +7,7 @@
 
 static int byte_at(struct bytes text, size_t at)
 {
-    return at < text.size ? text.data[at] : '\0';
+    return text.data && at < text.size ? text.data[at] : '\0';
 }
 
 static bool is_word_byte(int byte)

@@ -91,8 +91,10 @@ static row_list compare_lines(const line_list *old, const line_list *new)
 
         for (; x > after_change; y--)
             vector_push(&rows, (struct row){' ', old->items[--x]});
-        vector_push(&rows,
-                    adds ? (struct row){'+', new->items[--y]} : (struct row){'-', old->items[--x]});
+        if (adds && y)
+            vector_push(&rows, (struct row){'+', new->items[--y]});
+        else if (x)
+            vector_push(&rows, (struct row){'-', old->items[--x]});
         added -= adds;
     }
     while (x)

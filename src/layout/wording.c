@@ -9,7 +9,9 @@ static char *describe_change(const struct advice *advice)
     struct buffer text = {0};
 
     buffer_printf(&text, "Move %zu field%s", advice->moves, advice->moves == 1 ? "" : "s");
-    if (advice->usage->weight)
+    if (advice->sharing.count && advice->sharing.items[0].is_parted)
+        buffer_append_text(&text, " to end false sharing");
+    else if (advice->usage->weight)
         buffer_printf(&text, ", and a visit takes %.1f cache lines instead of %.1f",
                       advice->lines_after, advice->lines_before);
     else

@@ -67,7 +67,7 @@ TEST(an_error_names_the_line_and_the_cell)
     }
 
     SCOPED(address_info_free) struct address_info info = {0};
-    AUTO_FREE uint8_t *long_line = memset(xmalloc(MIB + 1), '0', MIB + 1);
+    AUTO_FREE uint8_t *long_line = memset(xmalloc(MIB + 1), '1', MIB + 1);
     assert_fails(address_info_parse((struct bytes){long_line, MIB + 1}, &info), "longer than");
     assert_fails(address_info_parse((struct bytes){(const uint8_t *)"1\0,\0", 4}, &info), "UTF-16");
 }
