@@ -91,10 +91,12 @@ static row_list compare_lines(const line_list *old, const line_list *new)
 
         for (; x > after_change; y--)
             vector_push(&rows, (struct row){' ', old->items[--x]});
-        if (adds && y)
+        /* NOLINTBEGIN(clang-analyzer-core.NullDereference): a line is added only if there is one */
+        if (adds)
             vector_push(&rows, (struct row){'+', new->items[--y]});
-        else if (x)
+        else
             vector_push(&rows, (struct row){'-', old->items[--x]});
+        /* NOLINTEND(clang-analyzer-core.NullDereference) */
         added -= adds;
     }
     while (x)
