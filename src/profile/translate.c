@@ -1,6 +1,7 @@
 #include "profile/translate.h"
 
 #define FRAMES_PER_BATCH 64U
+#define LOOK_AHEAD 16
 
 /* The memo's slot for `id`. It lasts until the next use of the same memo. */
 #define SLOT(memo, id)                            \
@@ -134,6 +135,22 @@ task_id translate_task(struct translator *translator, task_id id)
         *slot = catalog_add_task(translator->to, task) + 1;
     }
     return *slot - 1;
+}
+
+void translate_samples(struct translator *translator, struct sample *samples, size_t count)
+{
+    const struct stack *nodes = translator->from->stacks.records;
+
+    vector_extend_to(&translator->stacks, translator->from->stacks.count);
+    for (size_t i = 0; i < count; i++) {
+        const uint32_t *known = translator->stacks.items;
+        stack_id id = samples[i].stack, ahead = samples[MIN(i + LOOK_AHEAD, count - 1)].stack;
+
+        __builtin_prefetch(&known[ahead]);
+        __builtin_prefetch(&nodes[ahead]);
+        samples[i].stack = known[id] ? known[id] - 1 : translate_stack(translator, id);
+        samples[i].task = translate_task(translator, samples[i].task);
+    }
 }
 
 void translator_free(struct translator *translator)

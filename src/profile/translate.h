@@ -1,7 +1,7 @@
 /* Copies entries from one catalog into another on demand, each at most once. */
 #pragma once
 
-#include "profile/catalog.h"
+#include "profile/sample.h"
 
 /* Set `from` and `to`, which must differ, and zero the rest. `from` may grow between calls; after
  * either catalog is cleared, call translator_free() before going on. */
@@ -25,6 +25,9 @@ frame_id translate_frame(struct translator *translator, frame_id id);
 stack_id translate_stack(struct translator *translator, stack_id id);
 label_id translate_labels(struct translator *translator, label_id id);
 task_id translate_task(struct translator *translator, task_id id);
+
+/* translate_stack() and translate_task() for each sample, in place. */
+void translate_samples(struct translator *translator, struct sample *samples, size_t count);
 
 /* Copies every frame, used or not, in a fraction of the time that it takes one by one. */
 void translate_all_frames(struct translator *translator);

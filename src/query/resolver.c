@@ -71,9 +71,10 @@ static struct frame located(struct catalog *catalog, struct frame frame,
     return frame;
 }
 
-static void expand_from_files(struct resolver *resolver, struct frame frame)
+static void expand_from_files(struct resolver *resolver, frame_id id)
 {
     struct catalog *catalog = resolver->catalog;
+    struct frame frame = catalog_frame(catalog, id);
     struct object_files *files = object_cache_get(resolver->objects, frame.object);
     struct source_location chain[MAX_INLINE_DEPTH];
     __auto_type find = resolver->no_lines ? lines_find_functions : lines_find;
@@ -82,7 +83,10 @@ static void expand_from_files(struct resolver *resolver, struct frame frame)
     if (frame.flags & FRAME_UNNAMED)
         find_name(catalog, files, depth ? chain[0].function : NULL, &frame);
     /* Without lines it stays unresolved, so that an export can still gain them elsewhere. */
-    emit(resolver, depth ? located(catalog, frame, &chain[0]) : frame);
+    if (depth || frame.flags != catalog_frame(catalog, id).flags)
+        emit(resolver, depth ? located(catalog, frame, &chain[0]) : frame);
+    else
+        vector_push(&resolver->frames, id);
 
     frame.flags = (frame.flags & FRAME_RETURN) | FRAME_INLINED;
     for (size_t i = 1; i < depth && !resolver->no_inline; i++) {
@@ -104,7 +108,7 @@ static void expand(struct resolver *resolver, frame_id id)
         resolver->no_inline && resolver->no_lines && !(frame.flags & FRAME_UNNAMED);
     if (!has_all_it_needs && !(frame.flags & FRAME_RESOLVED) &&
         catalog_object(resolver->catalog, frame.object).kind == OBJECT_ELF)
-        expand_from_files(resolver, frame);
+        expand_from_files(resolver, id);
     else
         vector_push(&resolver->frames, id);
 }

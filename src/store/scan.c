@@ -29,13 +29,15 @@ static stack_id stand_in_for(const struct scan *scan, stack_id stack)
  */
 static struct error *deliver(struct scan *scan, struct sample *samples, size_t count)
 {
-    if (count >= MANY_SAMPLES && !scan->selection.stackless)
-        translate_all_frames(&scan->translator);
-    for (struct sample *sample = samples; count && sample < samples + count; sample++) {
-        sample->stack = scan->selection.stackless
-                            ? stand_in_for(scan, sample->stack)
-                            : translate_stack(&scan->translator, sample->stack);
-        sample->task = translate_task(&scan->translator, sample->task);
+    if (scan->selection.stackless) {
+        for (struct sample *sample = samples; sample < samples + count; sample++) {
+            sample->stack = stand_in_for(scan, sample->stack);
+            sample->task = translate_task(&scan->translator, sample->task);
+        }
+    } else {
+        if (count >= MANY_SAMPLES)
+            translate_all_frames(&scan->translator);
+        translate_samples(&scan->translator, samples, count);
     }
     if (catalog_bytes(scan->translator.to) > MAX_RESULT_BYTES) {
         struct error *error = error_new("the selected stacks take more than %d GiB of memory",
