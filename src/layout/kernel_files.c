@@ -63,6 +63,10 @@ static void try_file(struct hunt *hunt, const char *path)
 
 PRINTF_LIKE(2) static void try_folder(struct hunt *hunt, const char *format, ...)
 {
+    /* Not left to the loop, since glibc leaks a walk that is closed unread. */
+    if (is_complete(hunt->image))
+        return;
+
     AUTO_FREE char *folder = FORMATTED(format);
     FTS *walk = fts_open((char *[]){folder, NULL},
                          FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL);
