@@ -144,8 +144,8 @@ static bool holds_records(const struct type *type)
     return type->kind == TYPE_RECORD;
 }
 
-void field_path_find(struct typed_address address, uint32_t size, uint64_t mask,
-                     struct field_path *out)
+static void find_path(struct typed_address address, uint32_t size, uint64_t mask,
+                      struct field_path *out)
 {
     struct search search = {size, mask, out};
     const struct type *type = address.type;
@@ -170,6 +170,56 @@ void field_path_find(struct typed_address address, uint32_t size, uint64_t mask,
     for (out->record = 0; out->record < out->count; out->record++) {
         if (out->levels[out->record].type->kind == TYPE_RECORD)
             break;
+    }
+}
+
+/* Whether the index reads plainly as "array[i]": it starts at the first of several elements. */
+static bool is_plain_index(const struct field_path *path, uint64_t stride)
+{
+    for (uint32_t i = 0; i < path->count; i++) {
+        const struct type *type = path->levels[i].type;
+
+        if (type->kind == TYPE_ARRAY && type->element->size && stride % type->element->size == 0)
+            return path->levels[i].offset < type->element->size && type->size > stride;
+    }
+    return false;
+}
+
+static bool fields_differ(const struct field_path *a, const struct field_path *b)
+{
+    for (uint32_t i = 0; i < MIN(a->count, b->count); i++) {
+        if (a->levels[i].field != b->levels[i].field)
+            return true;
+    }
+    return false;
+}
+
+/* "p->second[i - 1]" and "p->first[i + LAST]" are the same instruction. */
+static bool fits_later_array(struct typed_address address, uint32_t size,
+                             const struct field_path *path)
+{
+    struct field_path later;
+
+    if (!address.stride || address.stride >= address.type->size ||
+        is_plain_index(path, address.stride))
+        return false;
+    for (int i = 0; i < MAX_ELEMENTS_BEFORE; i++) {
+        address.offset = (int64_t)(address.offset + address.stride);
+        find_path(address, size, 0, &later);
+        if (later.fit > FIT_PLAIN && fields_differ(path, &later))
+            return true;
+    }
+    return false;
+}
+
+void field_path_find(struct typed_address address, uint32_t size, uint64_t mask,
+                     struct field_path *out)
+{
+    find_path(address, size, mask, out);
+    out->is_ambiguous = size && out->fit > FIT_PLAIN && fits_later_array(address, size, out);
+    if (out->is_ambiguous) {
+        out->fit = FIT_NONE;
+        out->count = out->record = 0;
     }
 }
 

@@ -28,6 +28,7 @@ struct path_level {
 
 struct field_path {
     enum fit fit;
+    bool is_ambiguous; /* FIT_NONE because the index could be into either of two arrays */
     uint32_t count;
     uint32_t record; /* the first level that is one, if the fit is better than FIT_PLAIN */
     struct path_level levels[MAX_PATH_LEVELS];

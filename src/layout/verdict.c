@@ -104,6 +104,8 @@ static enum outcome find_field(const struct inference *inference, uint32_t at,
     field_path_find(address, memory->size, find_mask(&inference->graph, at), path);
     if (path->fit == FIT_NONE)
         field_path_find(address, memory->size, 0, path);
+    if (path->is_ambiguous)
+        out->reason = "the index could be into the end of one array or, as in [n - 1], the next";
     if (path->fit <= FIT_PLAIN)
         return path->fit == FIT_PLAIN ? OUTCOME_PLAIN : OUTCOME_UNATTRIBUTED;
 
@@ -140,7 +142,7 @@ void judge_operation(const struct inference *inference, uint32_t at, struct verd
     else
         out->outcome = OUTCOME_UNATTRIBUTED;
 
-    if (out->outcome == OUTCOME_UNATTRIBUTED)
+    if (out->outcome == OUTCOME_UNATTRIBUTED && !out->reason)
         out->reason = explain(inference, at, referent);
     if (operation->memory.is_repeated && (out->outcome == OUTCOME_FIELD || out->reason)) {
         out->outcome = OUTCOME_UNATTRIBUTED;
