@@ -82,21 +82,25 @@ PRINTF_LIKE(1) static void warn(const char *format, ...)
 
 static void warn_of_patch(const struct patch *patch)
 {
-    bool has_c = false, has_cpp = false;
+    bool has_c = false, has_cpp = false, lacks_threads = false;
 
     vector_for_each (each, &patch->applied) {
         const struct advice *advice = *each;
 
-        console_say("%s: %zu field%s moved, %.1f -> %.1f cache lines", advice->structure->name,
-                    advice->moves, plural(advice->moves), advice->lines_before,
+        console_say("%s: %zu field%s moved%s, %.1f -> %.1f cache lines", advice->structure->name,
+                    advice->moves, plural(advice->moves),
+                    advice->sharing.count ? " against false sharing" : "", advice->lines_before,
                     advice->lines_after);
         if (advice->caution)
             warn("%s %s.", advice->structure->name, advice->caution);
         if (strchr(advice->structure->name, '<'))
             warn("the change applies to every instance of this template, and others may grow.");
+        lacks_threads |= advice->doubt == DOUBT_NO_THREADS;
         has_c |= !advice->structure->is_cpp;
         has_cpp |= advice->structure->is_cpp;
     }
+    if (lacks_threads)
+        warn("the samples name no threads, so false sharing could not be checked.");
     if (has_c)
         warn("positional initialisers, such as {1, 2}, would now fill other fields. To find them, "
              "put __attribute__((designated_init)) on the struct and build with gcc "

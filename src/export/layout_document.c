@@ -1,6 +1,7 @@
 #include "export/layout_document.h"
 
 #include "layout/patch.h"
+#include "layout/wording.h"
 
 #define MAX_PATTERNS 16
 #define MAX_LINES 64
@@ -64,10 +65,11 @@ static void add_findings(json_t *object, const struct advice *advice)
     json_t *lines = json_add_array(object, "source_lines");
 
     vector_for_each (pair, &advice->sharing)
-        json_array_append_new(
-            sharing, json_pack("{s[oo] s[II] sb}", "fields", json_text(pair->a->path),
-                               json_text(pair->b->path), "threads", (json_int_t)pair->a->hit->tid,
-                               (json_int_t)pair->b->hit->tid, "parted", pair->is_parted));
+        json_array_append_new(sharing, json_pack("{s[oo] s[II] sb sb}", "fields",
+                                                 json_text(pair->a->path), json_text(pair->b->path),
+                                                 "threads", (json_int_t)pair->a->hit->tid,
+                                                 (json_int_t)pair->b->hit->tid, "both_written",
+                                                 pair->both_written, "parted", pair->is_parted));
     for (size_t i = 0; i < MIN(advice->culprits.count, MAX_LINES); i++) {
         const struct culprit *culprit = &advice->culprits.items[i];
         json_t *line = location_object(culprit->location, culprit->weight);
@@ -81,6 +83,7 @@ static void describe_structure(json_t *object, const struct advice *advice)
 {
     const struct structure *structure = advice->structure;
     AUTO_FREE char *command = reorder_command(advice, 0);
+    AUTO_FREE char *doubt = describe_doubt(advice);
 
     json_set(object, "name", json_text(structure->name));
     json_set(object, "size", json_unsigned(structure->size));
@@ -102,6 +105,7 @@ static void describe_structure(json_t *object, const struct advice *advice)
     json_set(object, "file", json_text(structure->declared.file));
     json_set(object, "line", json_integer(structure->declared.line));
     json_set(object, "caution", json_text(advice->caution));
+    json_set(object, "sharing_note", json_text(doubt));
     json_set(object, "command", json_text(command));
     add_patterns(object, advice);
     add_findings(object, advice);

@@ -164,6 +164,8 @@ static void write_structure(FILE *out, const struct layout *layout, size_t index
     write_sentence(out, advice->ruling == RULING_REORDER ? "good" : "", describe_ruling(advice));
     vector_for_each (sharing, &advice->sharing)
         write_sentence(out, "bad", describe_sharing(sharing));
+    if (advice->doubt)
+        write_sentence(out, "warn", describe_doubt(advice));
     if (advice->caution)
         write_sentence(out, "warn", describe_caution(advice));
 
@@ -214,7 +216,8 @@ static void write_blind_spots(FILE *out, const struct layout *layout)
         fputs("<tr>", out);
         write_share(out, spot->weight, layout->evidence->event.weight);
         markup_printf(out, "<td><code>%s", path_base_name(spot->image->path));
-        fprintf(out, "+0x%" PRIx64 "</code>", spot->elf_address);
+        fprintf(out, "%c0x%" PRIx64 "</code>", spot->image->kind == OBJECT_KERNEL ? ' ' : '+',
+                spot->elf_address);
         write_place(out, spot->location);
         markup_printf(out, "<td><code>%s</code><td>%s\n", spot->location.function ?: "",
                       spot->reason);

@@ -93,7 +93,7 @@ struct candidate {
     uint64_t *bit_offsets;
     uint64_t end_bit;
     double lines;
-    double sharing; /* the sum of the chances of those that are both written */
+    double sharing; /* the sum of the chances of the rivals that contend */
 };
 
 static struct candidate candidate_new(const struct shape *shape)
@@ -115,7 +115,7 @@ static void candidate_free(struct candidate *candidate)
 static double chance_in(const struct order_problem *problem, const struct candidate *candidate,
                         const struct rivals *rivals)
 {
-    return rivals->both_written
+    return rivals->contend
                ? chance_of_sharing(problem->model, candidate->bit_offsets, rivals->a, rivals->b)
                : 0;
 }
@@ -186,7 +186,7 @@ static struct error *decide(const struct advice_request *request,
         if (chance_in(problem, &present, &rivalry->rivals) > 0)
             vector_push(
                 &advice->sharing,
-                (struct false_sharing){rivalry->a, rivalry->b,
+                (struct false_sharing){rivalry->a, rivalry->b, rivalry->both_written,
                                        advice->ruling == RULING_REORDER &&
                                            chance_in(problem, &best, &rivalry->rivals) == 0});
     return NULL;

@@ -29,9 +29,10 @@ struct culprit {
     uint64_t weight;
 };
 
-/* Two threads write different fields that can be in one cache line. */
+/* One thread writes a field while another uses a second that can be in the same cache line. */
 struct false_sharing {
     const struct use *a, *b;
+    bool both_written;
     bool is_parted; /* by the suggested order */
 };
 
@@ -41,7 +42,9 @@ struct advice {
     const struct usage *usage;
     const struct structure *structure;
     enum ruling ruling;
-    bool is_named; /* the user asked about it */
+    bool is_named;  /* the user asked about it */
+    bool is_system; /* as is_system_structure() says */
+    enum sharing_doubt doubt;
     char *caution; /* as caution_for() gives it */
     struct advised_field *fields;
     uint32_t *order; /* of members */

@@ -20,6 +20,19 @@ static bool is_system_library(const struct object_image *image)
     return image->kind == OBJECT_ELF && strncmp(path, "/lib", 4) == 0 && strstr(path, ".so");
 }
 
+static bool is_from_system_header(const struct structure *structure)
+{
+    static const char *const system[] = {"/usr/include/", "/usr/local/include/", "/lib/gcc/",
+                                         "/lib/clang/",   "/include/c++/",       NULL};
+
+    return contains_any(structure->declared.file, system);
+}
+
+bool is_system_structure(const struct usage *usage)
+{
+    return is_from_system_header(usage->structure) || is_system_library(usage->image);
+}
+
 /* The struct that it starts with, by which C spells inheritance; or NULL. */
 static const struct structure *header_of(const struct structure *structure)
 {
@@ -66,14 +79,12 @@ static bool start_alike(const struct structure *a, const struct structure *b)
 
 char *caution_for(const struct usage *usage, const struct survey *survey)
 {
-    static const char *const system[] = {"/usr/include/", "/usr/local/include/", "/lib/gcc/",
-                                         "/lib/clang/",   "/include/c++/",       NULL};
     const struct structure *structure = usage->structure, *header = header_of(structure);
     const struct member *marker = find_marker(structure);
 
     if (contains_any(structure->declared.file, (const char *[]){"/uapi/", NULL}))
         return xstrdup("is part of the kernel's interface to programs");
-    if (contains_any(structure->declared.file, system))
+    if (is_from_system_header(structure))
         return xstrdup("comes from a system header");
     if (is_system_library(usage->image))
         return xasprintf("belongs to the system's %s", path_base_name(usage->image->path));

@@ -6,3 +6,6 @@
 /* The reason, to follow "it", which the caller frees; or NULL. The survey's other structures show
  * which headers are shared. */
 char *caution_for(const struct usage *usage, const struct survey *survey);
+
+/* Whether it comes from a system header or library, and so has a caution that says that. */
+bool is_system_structure(const struct usage *usage);

@@ -153,3 +153,44 @@ void find_defined_names(const struct tokens *tokens, struct token_range range, b
             break;
     }
 }
+
+initialiser_list find_initialisers(const struct tokens *tokens, struct token_range body)
+{
+    initialiser_list list = {0};
+    struct token_range parameters = {0};
+    bool in_list = false;
+
+    for (size_t at = body.first; at < body.end; at = token_skip(tokens, at)) {
+        struct token_range part = {at, token_skip(tokens, at)};
+
+        if (token_is(tokens, at, ":"))
+            in_list = token_is(tokens, at - 1, ") noexcept try");
+        else if (token_is(tokens, at, ";") ||
+                 (token_is(tokens, at, "{") && token_is(tokens, at - 1, ") } .")))
+            in_list = false;
+        else if (in_list && token_is(tokens, at, "( {"))
+            vector_push(&list, (struct initialiser){at - 1, part, parameters});
+        else if (token_is(tokens, at, "(") && !token_is(tokens, at - 1, "noexcept throw"))
+            parameters = part;
+    }
+    return list;
+}
+
+bool initialiser_uses(const struct tokens *tokens, const struct initialiser *initialiser,
+                      struct bytes member)
+{
+    bool is_hidden = false;
+
+    for (size_t at = initialiser->parameters.first; at < initialiser->parameters.end; at++)
+        is_hidden |= token_equals(tokens, at, member);
+    for (size_t at = initialiser->value.first; at < initialiser->value.end; at++) {
+        if (!token_equals(tokens, at, member))
+            continue;
+
+        bool after_arrow = token_is(tokens, at - 1, ">") && token_is(tokens, at - 2, "-");
+        if (after_arrow ? token_is(tokens, at - 3, "this")
+                        : !is_hidden && !token_is(tokens, at - 1, "."))
+            return true;
+    }
+    return false;
+}

@@ -37,3 +37,17 @@ typedef VECTOR(struct bytes) name_list;
  */
 void find_defined_names(const struct tokens *tokens, struct token_range range, bool is_alias,
                         name_list *out);
+
+/* A constructor's "member(value)" or "member{value}". */
+struct initialiser {
+    size_t name;
+    struct token_range value, parameters;
+};
+
+typedef VECTOR(struct initialiser) initialiser_list;
+
+/* Those of the constructors that are defined in a class's body. */
+initialiser_list find_initialisers(const struct tokens *tokens, struct token_range body);
+/* Whether the value names that member, rather than a parameter or a member of something else. */
+bool initialiser_uses(const struct tokens *tokens, const struct initialiser *initialiser,
+                      struct bytes member);

@@ -51,16 +51,25 @@ static struct error *check_hits(const struct evidence *evidence)
                              : "layout needs addresses, as 'perch record' keeps");
 }
 
+static bool is_cold(const struct survey *survey, const struct usage *usage)
+{
+    return usage->samples < MIN_SAMPLES ||
+           (double)usage->weight < MIN_SHARE * (double)survey->outcomes[OUTCOME_FIELD];
+}
+
 static struct error *check_coverage(struct evidence *evidence, const struct survey *survey)
 {
     double whole = weight_in_images(evidence);
+    bool has_advice = false;
 
+    vector_for_each (usage, &survey->usages)
+        has_advice |= !is_cold(survey, *usage);
     if (!evidence->query && (double)survey->outcomes[OUTCOME_NO_CODE] > whole / 2)
         return error_with_hint(
             error_new("most of the CSV's addresses are not in the code of %s",
                       evidence->images.items[0].path),
             "name the build that was sampled; for run-time addresses, add --load-address");
-    if ((double)survey->unreadable > whole * (survey->usages.count ? MAX_MISSED_SHARE : 0.5))
+    if ((double)survey->unreadable > whole * (has_advice ? MAX_MISSED_SHARE : 0.5))
         return take_worst_problem(evidence);
     return NULL;
 }
@@ -106,27 +115,29 @@ static bool is_named(const struct layout_request *request, const struct structur
 static struct error *advise(struct layout *layout, struct evidence *evidence,
                             const struct layout_request *request, const struct usage *usage)
 {
-    AUTO_FREE rivalry_list rivalries = rivalries_find(usage, evidence->has_times);
+    AUTO_FREE rivalry_list rivalries = rivalries_find(usage);
     bool named = is_named(request, usage->structure);
 
-    if (rivalries.count && !evidence->has_times) {
+    if (rivalries.count && evidence->query && !evidence->has_times) {
         TRY(evidence_add_times(evidence));
         vector_free(&rivalries);
-        rivalries = rivalries_find(usage, true);
+        rivalries = rivalries_find(usage);
     }
 
-    double share = (double)usage->weight / (double)MAX(layout->survey.outcomes[OUTCOME_FIELD], 1);
     struct advice_request details = {
         .usage = usage,
         .constraints = request->constraints,
         .constraint_count = request->constraint_count,
         .rivalries = &rivalries,
-        .is_cold = named ? !usage->samples : usage->samples < MIN_SAMPLES || share < MIN_SHARE,
+        .is_cold = named ? !usage->samples : is_cold(&layout->survey, usage),
     };
-    vector_push(&layout->structs, (struct advice){
-                                      .is_named = named,
-                                      .caution = caution_for(usage, &layout->survey),
-                                  });
+    vector_push(&layout->structs,
+                (struct advice){
+                    .is_named = named,
+                    .is_system = is_system_structure(usage),
+                    .doubt = details.is_cold ? DOUBT_NONE : sharing_doubt_of(usage),
+                    .caution = caution_for(usage, &layout->survey),
+                });
     return advice_make(&details, &layout->structs.items[layout->structs.count - 1]);
 }
 

@@ -148,7 +148,7 @@ static struct score evaluate(const struct search *search, const uint32_t *order)
             chance_of_sharing(problem->model, search->bit_offsets, rivals->a, rivals->b);
 
         score.faults += chance > search->sharing_before[i];
-        score.cost += rivals->both_written ? PER_RIVALRY * chance : 0;
+        score.cost += rivals->contend ? PER_RIVALRY * chance : 0;
     }
     return score;
 }

@@ -7,7 +7,7 @@
 /* Two pieces that different threads use. No order brings them closer than they are. */
 struct rivals {
     struct piece a, b;
-    bool both_written; /* so parting them is worth more than any saving in lines */
+    bool contend; /* they were seen to, so parting them is worth more than any saving in lines */
 };
 
 struct order_problem {

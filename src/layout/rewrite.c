@@ -192,6 +192,39 @@ static struct error *check_arrangement(const struct definition *definition, cons
     return NULL;
 }
 
+static bool is_named_field(const struct item *item)
+{
+    return item->kind == ITEM_FIELDS && item->name != SIZE_MAX;
+}
+
+/* Members are initialised in the order of their declarations, whatever a constructor's list says.
+ */
+static struct error *check_constructors(const struct definition *definition, const item_list *list)
+{
+    const struct tokens *tokens = definition->tokens;
+    AUTO_FREE initialiser_list initialisers =
+        find_initialisers(tokens, (struct token_range){definition->open + 1, definition->close});
+
+    vector_for_each (initialiser, &initialisers) {
+        const struct item *user = NULL;
+
+        vector_for_each (index, list) {
+            const struct item *item = &definition->items.items[*index];
+
+            if (!is_named_field(item))
+                continue;
+
+            struct bytes name = token_text(tokens, item->name);
+            if (token_equals(tokens, initialiser->name, name))
+                user = item;
+            else if (user && item < user && initialiser_uses(tokens, initialiser, name))
+                return refuse(definition, user,
+                              "would come before a member that a constructor makes it from");
+        }
+    }
+    return NULL;
+}
+
 struct writer {
     const struct definition *definition;
     struct bytes text;
@@ -312,6 +345,7 @@ struct error *rewrite_structure(const struct tokens *tokens, const struct struct
     TRY(choose_movers(&definition, &fields, moves));
     TRY(arrange(&definition, &fields, moves, &arranged));
     TRY(check_arrangement(&definition, &arranged));
+    TRY(check_constructors(&definition, &arranged));
     write_body(&definition, &arranged, out);
     return NULL;
 }

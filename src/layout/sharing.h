@@ -12,11 +12,24 @@
 
 struct rivalry {
     struct rivals rivals;
-    const struct use *a, *b; /* the thread of `a` writes it; that of `b` writes or reads that */
+    /* The thread of `a` writes it, and that of `b` uses the other. If the rivals contend, these are
+     * samples of the two pieces themselves. */
+    const struct use *a, *b;
+    bool both_written;
 };
 
 typedef VECTOR(struct rivalry) rivalry_list;
 
-/* Pairs where both are written come first, and each pair of pieces comes once. With `by_time`, the
- * two threads must also have been at it at the same time; see evidence_add_times(). */
-rivalry_list rivalries_find(const struct usage *usage, bool by_time);
+/* The pairs that must come no closer, each once. Those that contend come first: for that, the two
+ * threads must have been at it at the same time, so there are none before evidence_add_times().
+ * Where threads are not known, atomic and volatile fields are taken to be different threads'. */
+rivalry_list rivalries_find(const struct usage *usage);
+
+/* False sharing that rivalries cannot show. */
+enum sharing_doubt {
+    DOUBT_NONE,
+    DOUBT_NO_THREADS, /* the samples do not say which thread they are from */
+    DOUBT_NEIGHBOURS, /* threads write the same small thing, or several side by side */
+};
+
+enum sharing_doubt sharing_doubt_of(const struct usage *usage);

@@ -64,22 +64,31 @@ static void add_member_weights(struct usage *usage, struct access access, uint64
     usage->member_weights[access.member] += weight % (end - access.member);
 }
 
+static void add_touches(struct usage *usage, const struct visit *visit)
+{
+    const struct access *end = visit->accesses + visit->count;
+
+    for (const struct access *access = visit->accesses; access < end; access++) {
+        uint64_t start = member_offset(&usage->structure->members[access->member]);
+        struct touch touch = {
+            {access->member, MAX(access->size, 1), access->offset - MIN(access->offset, start)},
+            .is_atomic = access->is_atomic};
+
+        for (const struct access *other = visit->accesses; other < end; other++)
+            touch.writes |= other->writes && other->offset == access->offset;
+        vector_push(&usage->touches, touch);
+    }
+}
+
 static void add_visit(struct usage *usage, const struct visit *visit, struct hits hits,
                       struct source_location location)
 {
-    struct access access = visit->accesses[0];
-    uint64_t start = member_offset(&usage->structure->members[access.member]);
-    struct use use = {
-        .piece = {access.member, MAX(access.size, 1), access.offset - MIN(access.offset, start)},
-        .path = visit->path,
-        .location = location,
-    };
+    struct use use = {NULL, usage->touches.count, visit->count, visit->path, location};
 
-    for (size_t i = 0; i < visit->count; i++)
-        use.writes |= visit->accesses[i].writes && visit->accesses[i].offset == access.offset;
+    add_touches(usage, visit);
     usage->weight += hits.weight;
     usage->samples += hits.samples;
-    add_member_weights(usage, access, hits.weight);
+    add_member_weights(usage, visit->accesses[0], hits.weight);
     patterns_add(&usage->patterns, usage->structure, visit->accesses, visit->count, hits.weight);
     for (size_t i = 0; i < hits.count; i++) {
         use.hit = hits.items[i];
@@ -124,6 +133,16 @@ static bool descend(struct visit *visit)
     return true;
 }
 
+/* All of its bytes are one member's, so it has no order of its own. */
+static bool is_wrapper(const struct structure *structure)
+{
+    size_t filled = 0;
+
+    for (size_t m = 0; m < structure->member_count; m++)
+        filled += structure->members[m].bit_size || structure->members[m].is_flexible;
+    return filled == 1;
+}
+
 static void add_field(struct survey *survey, const struct object_image *image,
                       const struct attribution *attribution, struct hits hits)
 {
@@ -138,7 +157,8 @@ static void add_field(struct survey *survey, const struct object_image *image,
             break;
 
         bool is_element = member->is_flexible || member_size(member) > visit.structure->size;
-        if (!member->is_anonymous && (is_element || visit.structure->size > CACHE_LINE))
+        if (!member->is_anonymous &&
+            (visit.structure->size > CACHE_LINE ? !is_wrapper(visit.structure) : is_element))
             add_visit(survey_add(survey, image, visit.structure), &visit, hits,
                       attribution->location);
     }
@@ -242,6 +262,7 @@ void survey_free(struct survey *survey)
         free((*usage)->member_weights);
         patterns_free(&(*usage)->patterns);
         vector_free(&(*usage)->uses);
+        vector_free(&(*usage)->touches);
         free(*usage);
     }
     vector_free(&survey->usages);

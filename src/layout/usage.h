@@ -6,11 +6,17 @@
 
 #define OUTCOME_COUNT (OUTCOME_NO_CODE + 1)
 
+/* An access in the pattern of a sampled one. */
+struct touch {
+    struct piece piece;
+    bool writes; /* it does, or another of the pattern writes the same bytes */
+    bool is_atomic;
+};
+
 /* A hit that reached a field. */
 struct use {
     const struct hit *hit;
-    struct piece piece;
-    bool writes; /* this instruction does, or one that goes with it writes the same bytes */
+    uint32_t first_touch, touch_count; /* its pattern in the usage's list, itself first */
     const char *path;
     struct source_location location;
 };
@@ -22,6 +28,7 @@ struct usage {
     uint64_t *member_weights;
     struct patterns patterns;
     VECTOR(struct use) uses;
+    VECTOR(struct touch) touches;
 };
 
 /* An address that reached no field, though it may be in one. */
@@ -43,8 +50,8 @@ struct survey {
 };
 
 /* Opens the images and attributes the hits. An access inside a nested struct counts for that one
- * too, if it is larger than a cache line or one of an array. Only the query's monitor can make this
- * fail. */
+ * too, if it is larger than a cache line or one of an array, unless it is a mere wrapper. Only the
+ * query's monitor can make this fail. */
 MUST_CHECK struct error *survey_take(struct evidence *evidence, const struct image_search *search,
                                      struct survey *out);
 

@@ -11,6 +11,8 @@ static char *describe_change(const struct advice *advice)
     buffer_printf(&text, "Move %zu field%s", advice->moves, advice->moves == 1 ? "" : "s");
     if (advice->sharing.count && advice->sharing.items[0].is_parted)
         buffer_append_text(&text, " to end false sharing");
+    else if (advice->sharing.count && advice->lines_after >= advice->lines_before)
+        buffer_append_text(&text, " to lessen false sharing");
     else if (advice->usage->weight)
         buffer_printf(&text, ", and a visit takes %.1f cache lines instead of %.1f",
                       advice->lines_after, advice->lines_before);
@@ -45,16 +47,29 @@ char *describe_sharing(const struct false_sharing *sharing)
             ? xstrdup("The suggested order parts them.")
             : xasprintf("No order can part them: declare each with alignas(%d).", CACHE_LINE);
 
-    return xasprintf("Likely false sharing: thread %u writes %s while thread %u writes %s, in one "
+    return xasprintf("Likely false sharing: thread %u writes %s while thread %u %s %s, in one "
                      "cache line. %s",
-                     sharing->a->hit->tid, sharing->a->path, sharing->b->hit->tid, sharing->b->path,
-                     remedy);
+                     sharing->a->hit->tid, sharing->a->path, sharing->b->hit->tid,
+                     sharing->both_written ? "writes" : "reads", sharing->b->path, remedy);
+}
+
+char *describe_doubt(const struct advice *advice)
+{
+    if (advice->doubt == DOUBT_NO_THREADS)
+        return xstrdup("The samples name no threads, so false sharing could not be checked.");
+    if (advice->doubt == DOUBT_NEIGHBOURS)
+        return xasprintf("Several threads write it. If each has its own element of an array, they "
+                         "share cache lines: give each element alignas(%d).",
+                         CACHE_LINE);
+    return NULL;
 }
 
 char *describe_caution(const struct advice *advice)
 {
     return xasprintf("It %s. Other code may depend on its layout%s.", advice->caution,
-                     advice->is_named ? "" : ", so it is patched only if --struct names it");
+                     advice->is_named || advice->ruling != RULING_REORDER
+                         ? ""
+                         : ", so it is patched only if --struct names it");
 }
 
 const char *structure_keyword(const struct structure *structure)

@@ -8,6 +8,9 @@ char *describe_ruling(const struct advice *advice);
 
 char *describe_sharing(const struct false_sharing *sharing);
 
+/* NULL if it has none. */
+char *describe_doubt(const struct advice *advice);
+
 /* Of one that has a caution. */
 char *describe_caution(const struct advice *advice);
 

@@ -15,6 +15,9 @@
 #define MAX_FIELDS_IN_COMMAND 32
 #define MAX_SHARING_NOTES 3
 
+/* One that is this many times lighter than the heaviest does not go before it. */
+#define MAX_LEAD_RATIO 20
+
 #define INDENT 2
 #define OFFSET_COLUMNS 7
 #define NAME_COLUMNS 28
@@ -214,7 +217,10 @@ static void print_structure(struct page *page, const struct layout *layout,
                    describe_ruling(advice));
     for (size_t i = 0; i < MIN(advice->sharing.count, MAX_SHARING_NOTES); i++)
         print_sentence(page, STYLE_RED, describe_sharing(&advice->sharing.items[i]));
-    if (advice->caution && (advice->ruling == RULING_REORDER || advice->is_named))
+    if (advice->doubt)
+        print_sentence(page, STYLE_YELLOW, describe_doubt(advice));
+    if (advice->caution &&
+        (advice->ruling == RULING_REORDER || advice->is_named || advice->is_system))
         print_sentence(page, STYLE_YELLOW, describe_caution(advice));
     if ((advice->ruling == RULING_TOO_COLD || advice->structure->is_union) && !advice->is_named)
         return;
@@ -225,19 +231,44 @@ static void print_structure(struct page *page, const struct layout *layout,
     print_command(page, advice);
 }
 
+static bool could_be_better(const struct advice *advice)
+{
+    return advice->ruling == RULING_REORDER || advice->sharing.count;
+}
+
+static bool leads(const struct layout *layout, const struct advice *advice)
+{
+    return could_be_better(advice) && !advice->is_system &&
+           advice->usage->weight >= layout->structs.items[0].usage->weight / MAX_LEAD_RATIO;
+}
+
+/* The user's own that could be better, and then the others. The caller frees the array. */
+static const struct advice **in_order_of_interest(const struct layout *layout)
+{
+    const struct advice **order = xcalloc(layout->structs.count + 1, sizeof(*order));
+    size_t count = 0;
+
+    for (int leading = 1; leading >= 0; leading--)
+        vector_for_each (advice, &layout->structs)
+            if (leads(layout, advice) == leading)
+                order[count++] = advice;
+    return order;
+}
+
 /* A row for each of those from `first` on that something could be done about. */
-static void print_rest(struct page *page, const struct layout *layout, size_t first)
+static void print_rest(struct page *page, const struct layout *layout,
+                       const struct advice *const *order, size_t first)
 {
     size_t rest = layout->structs.count - first, rows = 0;
 
     page_end_line(page);
     for (size_t i = first; i < layout->structs.count && rows < MAX_FIELD_ROWS; i++) {
-        const struct advice *advice = &layout->structs.items[i];
+        const struct advice *advice = order[i];
 
-        if (advice->ruling != RULING_REORDER && !advice->sharing.count)
+        if (!could_be_better(advice))
             continue;
         if (!rows++)
-            print_sentence(page, STYLE_PLAIN, xstrdup("Lighter structs that could be better:"));
+            print_sentence(page, STYLE_PLAIN, xstrdup("Other structs that could be better:"));
         page_space(page, INDENT);
         page_share(page, STYLE_PLAIN, advice->usage->weight, layout->evidence->event.weight);
         page_space(page, 2);
@@ -257,6 +288,7 @@ void print_layout(const struct terminal *terminal, const struct layout *layout, 
 {
     struct page page = {terminal};
     size_t shown = MIN(count ?: SIZE_MAX, layout->structs.count);
+    AUTO_FREE const struct advice **order = in_order_of_interest(layout);
     bool can_patch = false;
 
     print_totals(&page, layout);
@@ -266,11 +298,11 @@ void print_layout(const struct terminal *terminal, const struct layout *layout, 
         print_sentence(&page, STYLE_PLAIN,
                        xstrdup("No struct has samples. --unattributed says why."));
     for (size_t i = 0; i < shown; i++)
-        print_structure(&page, layout, &layout->structs.items[i]);
+        print_structure(&page, layout, order[i]);
     vector_for_each (advice, &layout->structs)
         can_patch |= advice->ruling == RULING_REORDER && (!advice->caution || advice->is_named);
     if (shown < layout->structs.count)
-        print_rest(&page, layout, shown);
+        print_rest(&page, layout, order, shown);
     else if (can_patch)
         page_end_line(&page);
     if (can_patch)
@@ -294,7 +326,8 @@ void print_unattributed(const struct terminal *terminal, const struct layout *la
         page_space(&page, 2);
         page_fit(&page, STYLE_PLAIN, path_base_name(spot->image->path), terminal->columns / 4,
                  KEEP_END);
-        page_print(&page, STYLE_PLAIN, "+0x%" PRIx64, spot->elf_address);
+        page_print(&page, STYLE_PLAIN, "%c0x%" PRIx64,
+                   spot->image->kind == OBJECT_KERNEL ? ' ' : '+', spot->elf_address);
         page_space(&page, 2);
         page_fit(&page, STYLE_BOLD, spot->location.function ?: "", terminal->columns / 3,
                  KEEP_FUNCTION);

@@ -90,6 +90,12 @@ TEST(what_is_not_safe_is_refused_with_the_reason)
     refused("struct s {\n enum {N = 2} a;\n int b[N];\n};", "23", "ba",
             "b on line 3 would come before");
     refused("struct s {\n int a = 1;\n int b = a + 1;\n};", "23", "ba", "something that it uses");
+    refused("struct s {\n s() : a(1), b(a + 1) {}\n int a;\n int b;\n};", "34", "ba",
+            "b on line 4 would come before a member that a constructor");
+    refused("struct s {\n int a;\n int b;\n s(int a) noexcept : a{a}, b{this->a} {}\n};", "23",
+            "ba", "a constructor");
+    check("struct s {\n s(int a) : a(a), b(a) { b = f(this->a); }\n int a;\n int b;\n};", "34",
+          "ba", "struct s {\n s(int a) : a(a), b(a) { b = f(this->a); }\n int b;\n int a;\n};");
     refused("struct s {\n int a;\n int b : 3, : 5;\n};", "23", "ba", "bit-field without a name");
     refused("struct s {\n int a;\n#include \"more\"\n int b;\n};", "24", "ba", "#include");
 }

@@ -130,7 +130,10 @@ class AdviceTest(PerchTest):
                                  f"9 name {fields_of(session)['hits']['offset_after']}")
 
     def test_the_compiler_checks_in_the_warnings_find_what_breaks(self):
-        program = Program(CLASSES, "g++")
+        refused = Program(CLASSES, "g++").layout("--patch", "--constraint=session::fixed(limit)=2")
+        self.assert_error(refused, 1, "limit on line 12 .* a constructor")
+        body = " : hits(2), limit(hits + 1), misses(4) {}"
+        program = Program(CLASSES.replace(body, ";") + f"app::session::session(){body}", "g++")
         said = program.patch("--constraint", "session::fixed(limit)=2")
         with self.assertRaisesRegex(RuntimeError, "hits.* uninitialized"):
             program.build(*re.findall(r" (-W[\w=-]+)", said))
@@ -161,6 +164,44 @@ class AdviceTest(PerchTest):
                 self.assertEqual([set(pair["fields"]) for pair in queue["false_sharing"]], expected)
                 self.assertEqual(queue["suggested_order"][1], "name" if expected else "consumed")
                 self.assertEqual("false sharing" in recording.text("layout"), bool(expected))
+
+    def test_without_threads_volatile_fields_stay_apart(self):
+        source = ("struct ring { volatile long head; char gap[120]; volatile long tail; };\n"
+                  f"{KEEP} void hot(struct ring *r) {{ r->head++; r->tail++; }}\nint main() {{}}")
+        program = Program(source)
+        self.assertEqual(program.structs()["ring"]["advice"], "already good")
+        self.assertIn("false sharing could not be checked", program.layout().stdout)
+        plain = Program(source.replace("volatile", ""))
+        self.assertEqual(plain.structs()["ring"]["advice"], "reorder")
+
+    def test_an_index_that_fits_two_arrays_names_neither(self):
+        for before, access, expected in (
+                ("long lo[16]", "hi[n - 1]", None), ("char lo[8]", "hi[n - 1]", None),
+                ("struct { long x, y[4]; } lo", "hi[n - 2]", None),
+                ("long lo", "hi[n - 1]", "hi"), ("long lo[16]", "hi[n]", "hi"),
+                ("long lo[16]", "lo[n + 1]", "lo"), ("long lo[2]", "lo[n]", "lo")):
+            with self.subTest(before=before, access=access):
+                program = Program(f"struct two {{ {before}; long hi[16]; }};\n{KEEP} long hot("
+                                  f"struct two *t, long n) {{ return t->{access}; }}"
+                                  "int main() {}")
+                program.build("-O2")
+                write_csv(hot_addresses("program"))
+                if expected:
+                    self.assertEqual(weighted(program.structs()["two"]), {expected})
+                else:
+                    self.assertEqual(program.structs(), {})
+                    self.assertIn("end of one array", program.layout("--unattributed").stdout)
+
+    def test_the_users_structs_come_before_the_librarys(self):
+        program = Program(f"""#include <utility>
+struct wrapper {{ long all[20]; }};
+using entry = std::pair<long, wrapper>;
+{KEEP} long hot_entry(volatile entry *e) {{
+    return e->second.all[0] + e->second.all[1] + e->second.all[2] + e->second.all[3];
+}}
+{CONN}""", "g++")
+        self.assertEqual(list(program.structs()), ["std::pair<long int, wrapper>", "conn"])
+        self.assertRegex(program.layout().stdout, "(?s)struct conn.*std::pair.*system header")
 
     def test_an_abi_is_patched_only_by_name(self):
         header = "typedef struct _object { long count; } PyObject;\n"
@@ -291,6 +332,23 @@ class ErrorTest(PerchTest):
                            "program has been replaced by another build", "--debug-dir")
         structs = recording.json("layout", "--debug-dir", "saved")["structs"]
         self.assertEqual(structs[0]["name"], "queue")
+
+    def test_a_struct_with_few_samples_does_not_hide_a_lost_build(self):
+        Path("library.c").write_text(CONN.replace("int main(void) { return 0; }", """
+            #include <sys/mman.h>
+            static void *fresh(void)
+            { return mmap(0, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); }
+            long once(void) { return hot(fresh()); }
+            char *page(int own) { char *p = fresh(); return p + (own ? 0 : *p); }"""))
+        Path("user.c").write_text("""long once(void); char *page(int);
+            int main(void) { for (int i = 0; i < 3000; i++) *(volatile char *)page(i % 3);
+                             return once(); }""")
+        run_tool("gcc", "-O1", "-g", "-shared", "-fPIC", "-o", "library.so", "library.c")
+        run_tool("gcc", "-O1", "-g", "-o", "program", "user.c", "./library.so")
+        recording = self.record("-e", "page-faults,sample_rate=1", "--", "./program")
+        self.assertIn("conn", [each["name"] for each in recording.json("layout")["structs"]])
+        Program(CONN)
+        self.assert_error(perch("layout", "-i", recording.path), 1, "replaced by another build")
 
     def test_constraints(self):
         program = Program(CONN)
