@@ -76,7 +76,7 @@ static struct error *load_program(struct bpf_sampler *sampler, size_t event, uns
     program->rodata->event_index = event;
     program->rodata->is_metered = sampler->is_metered;
     program->rodata->pid_namespace = own_pid_namespace();
-    program->rodata->wakeup_shift = ring_shift - 3;
+    program->rodata->wakeup_shift = ring_shift - 2;
     bpf_program__set_autoload(program->progs.take_sample, false);
     bpf_program__set_autoload(program->progs.take_sample_in_namespace, false);
     bpf_program__set_autoload(entry_of(program), true);

@@ -13,6 +13,8 @@
 #include "terminal/human.h"
 
 #define TICK_NS (20 * NS_PER_MS)
+/* A smaller query does not fill its huge pages, which in a virtual machine are dear. */
+#define MANY_SAMPLES 200000
 
 enum {
     FLAG_NO_INLINE = FLAG_LONG_ONLY,
@@ -145,7 +147,6 @@ static struct error *open_sources(struct reading *reading)
 
 struct error *reading_open_folders(struct reading *reading)
 {
-    heap_prefer_huge_pages();
     reading->progress = progress_start(stderr);
     reading->notifier = console_notifier(&reading->progress);
     return open_folders(reading);
@@ -165,6 +166,8 @@ struct error *reading_open(struct reading *reading)
 {
     TRY(reading_open_folders(reading));
     TRY(open_sources(reading));
+    if (reading->source->info.samples >= MANY_SAMPLES)
+        heap_prefer_huge_pages();
     interrupts_catch(&reading->interrupts);
 
     struct query_options options = {
