@@ -86,16 +86,17 @@ static bool begin(struct dwarf_file *file)
 struct dwarf_file *dwarf_file_open(struct binary *binary, enum dwarf_detail detail)
 {
     static const char *const names[] = {
-        ".debug_info",     ".debug_abbrev",      ".debug_line", ".debug_str",
-        ".debug_line_str", ".debug_str_offsets", ".debug_addr", ".debug_ranges",
-        ".debug_rnglists", ".debug_aranges",     NULL,
+        ".debug_info", ".debug_abbrev", ".debug_str",      ".debug_line_str", ".debug_str_offsets",
+        ".debug_addr", ".debug_ranges", ".debug_rnglists", ".debug_aranges",  NULL,
     };
     static const char *const more[] = {".debug_loc", ".debug_loclists", ".debug_types", NULL};
-    _Static_assert(ARRAY_SIZE(names) + ARRAY_SIZE(more) <= MAX_SECTIONS,
+    _Static_assert(ARRAY_SIZE(names) + 1 + ARRAY_SIZE(more) <= MAX_SECTIONS,
                    "the outline is too small");
     AUTO(dwarf_file) struct dwarf_file *file = new_file(binary);
 
     add_sections(file, binary, names);
+    if (detail != DWARF_FUNCTIONS)
+        add_sections(file, binary, (const char *const[]){".debug_line", NULL});
     if (detail == DWARF_VARIABLES)
         add_sections(file, binary, more);
     return begin(file) ? TAKE(file) : NULL;

@@ -13,6 +13,7 @@ struct dwarf_file;
 enum dwarf_detail {
     DWARF_LINES,     /* lines and inlined calls */
     DWARF_VARIABLES, /* also types, and where variables are kept */
+    DWARF_FUNCTIONS, /* less than either: no line tables */
 };
 
 /* NULL if `binary` has no DWARF. The binary must outlive the result. */

@@ -273,3 +273,8 @@ struct dwarf_unit *dwarf_units_find(struct dwarf_units *units, uint64_t elf_addr
         open_unit(units, slot);
     return slot->unit;
 }
+
+void dwarf_units_omit_lines(struct dwarf_units *units)
+{
+    units->detail = DWARF_FUNCTIONS;
+}

@@ -31,3 +31,6 @@ struct dwarf_unit *dwarf_units_find(struct dwarf_units *units, uint64_t elf_addr
 
 /* Adds the addresses of an entry to `spans`, and says whether there were any. */
 bool dwarf_add_spans(Dwarf_Die *die, uint64_t split_base, struct spans *spans, uint32_t value);
+
+/* Before the first question: leaves the line tables packed. */
+void dwarf_units_omit_lines(struct dwarf_units *units);

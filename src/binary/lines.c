@@ -186,5 +186,7 @@ size_t lines_find(struct lines *lines, uint64_t elf_address,
 size_t lines_find_functions(struct lines *lines, uint64_t elf_address,
                             struct source_location out[MAX_INLINE_DEPTH])
 {
+    if (lines->units)
+        dwarf_units_omit_lines(lines->units);
     return find(lines, elf_address, false, out);
 }

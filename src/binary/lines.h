@@ -32,6 +32,7 @@ struct source_location {
 size_t lines_find(struct lines *lines, uint64_t elf_address,
                   struct source_location out[MAX_INLINE_DEPTH]);
 
-/* The same, but the files and lines may be left out, which saves reading the line tables. */
+/* The same, but the files and lines may be left out, which saves unpacking the line tables.
+ * If this is called first, lines_find() gives none either. */
 size_t lines_find_functions(struct lines *lines, uint64_t elf_address,
                             struct source_location out[MAX_INLINE_DEPTH]);

@@ -25,7 +25,7 @@ struct query_options {
     const struct filter *filter;
     bool all_events; /* when the filter names no event: all of them, rather than the first */
     bool no_inline;
-    bool no_lines; /* no view will show them */
+    bool no_lines; /* no view will show them, so query_objects() may not have them either */
     struct debug_search search;
     struct monitor monitor; /* may be zeroed */
 };
