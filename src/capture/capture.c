@@ -347,11 +347,6 @@ struct error *capture_step(struct capture *capture, int wake_fd, int64_t deadlin
     return capture_work(capture, DRAIN_INTERVAL_NS);
 }
 
-bool capture_is_behind(const struct capture *capture)
-{
-    return capture->is_behind;
-}
-
 bool capture_is_deserted(const struct capture *capture)
 {
     return perf_set_is_deserted(capture->engine.perf);

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/map.h"
+#include "binary/binary.h"
 #include "binary/demangle.h"
 #include "clock/anchor.h"
 #include "process/kallsyms.h"
@@ -126,10 +127,10 @@ static bool find_symbol(struct kernel_frames *kernel, uint64_t address, struct k
 static string_id read_build_id(struct catalog *catalog, const char *notes_path)
 {
     SCOPED(buffer_free) struct buffer notes = {0};
-    SCOPED(buffer_free) struct buffer hex = {0};
+    char hex[BINARY_ID_SIZE] = "";
 
     error_free(file_read(notes_path, MIB, &notes));
-    for (struct cursor in = cursor_over(buffer_bytes(&notes)); in.left && !hex.size;) {
+    for (struct cursor in = cursor_over(buffer_bytes(&notes)); in.left && !*hex;) {
         Elf64_Nhdr note;
 
         cursor_read(&in, &note, sizeof(note));
@@ -137,10 +138,9 @@ static string_id read_build_id(struct catalog *catalog, const char *notes_path)
         struct bytes id = cursor_bytes(&in, note.n_descsz);
         cursor_skip(&in, -note.n_descsz % 4);
         if (note.n_type == NT_GNU_BUILD_ID && owner.size == 4 && memcmp(owner.data, "GNU", 4) == 0)
-            for (size_t i = 0; i < id.size; i++)
-                buffer_printf(&hex, "%02x", id.data[i]);
+            binary_format_id(id, hex);
     }
-    return catalog_add_string(catalog, buffer_text(&hex));
+    return catalog_add_string(catalog, hex);
 }
 
 /* Remembered for each module, and for the kernel itself. */
