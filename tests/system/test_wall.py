@@ -34,6 +34,12 @@ def shares_of_states(samples):
     return Counter({state: ns / total for state, ns in weights_by("state", samples).items()})
 
 
+def sampled_while_running(recording):
+    """Without root, `wall` also has the time in the kernel, which `cpu` lacks."""
+    return [sample for sample in recording.export("--event", "wall", "--state", "running")
+            if "[not sampled]" not in sample.chain]
+
+
 class WallChecks:
     def assert_near(self, found, expected, what, tolerance=0.1):
         self.assertAlmostEqual(found / expected, 1, delta=tolerance, msg=what)
@@ -60,10 +66,10 @@ class CommandChecks(WallChecks):
     def prefix(self):
         return []
 
-    def record_wall(self, *command, rate=None):
+    def record_wall(self, *command, rate=None, flags=()):
         path = self.folder / f"{time.monotonic_ns()}.perch"
-        result = self.try_record("--wall", "-F", rate or self.rate, "-o", path, "--", *command,
-                                 prefix=self.prefix())
+        result = self.try_record("--wall", *flags, "-F", rate or self.rate, "-o", path, "--",
+                                 *command, prefix=self.prefix())
         self.assertEqual(result.returncode, 0, result.stderr)
         return Recording(path, result)
 
@@ -153,10 +159,13 @@ class PerfTest(CommandChecks, PerchTest):
         return self.unprivileged()
 
     def test_unprivileged_time_in_the_kernel_is_kept_without_a_stack(self):
-        recording = self.record_wall("dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=200")
+        recording = self.record_wall("dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=200",
+                                     flags=("-e", "cpu"))
         own = [sample for sample in recording.samples if sample.comm == "dd"]
         self.assertGreater(weight(under("[not sampled]", own)), 0.7 * weight(own))
         self.assert_near(weight(own), recording.info["duration_ns"], "dd", tolerance=0.3)
+        self.assertEqual(weight(sampled_while_running(recording)),
+                         weight(recording.export("--event", "cpu")))
 
 
 class InprocTest(CommandChecks, PerchTest):
@@ -191,7 +200,7 @@ class TargetTest(WallChecks, PerchTest):
         self.assertEqual([event["name"] for event in recording.info["events"]],
                          ["wall", "page-faults", "cpu"])
         cpu = recording.export("--event", "cpu")
-        self.assertEqual(weight(recording.export("--state", "running")), weight(cpu))
+        self.assertEqual(weight(sampled_while_running(recording)), weight(cpu))
         self.assertFalse([sample for sample in cpu if hasattr(sample, "state")])
 
     def test_cpu_has_no_state_even_after_a_deep_stack(self):
