@@ -7,10 +7,31 @@
 
 #define MAX_STEPS 32
 
+/* In the order in which they are written, whichever the compiler chose. */
+static const struct {
+    int tag;
+    const char *word;
+} qualifiers[] = {
+    {DW_TAG_const_type, "const"},
+    {DW_TAG_volatile_type, "volatile"},
+    {DW_TAG_restrict_type, "restrict"},
+    {DW_TAG_atomic_type, "_Atomic"},
+};
+
+/* An index into `qualifiers`, or -1. */
+static int find_qualifier(int tag)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(qualifiers); i++) {
+        if (qualifiers[i].tag == tag)
+            return (int)i;
+    }
+    return -1;
+}
+
 /* C writes a type around the place of the name, from the inside out. */
 struct declarator {
     char *text;
-    const char *qualifier; /* met, but not yet written */
+    unsigned qualifiers; /* a bit for each that was met, but not yet written */
 };
 
 static void surround(struct declarator *declarator, const char *before, const char *after)
@@ -20,11 +41,22 @@ static void surround(struct declarator *declarator, const char *before, const ch
     declarator->text = xasprintf("%s%s%s", before, old, after);
 }
 
+static void append_qualifiers(const struct declarator *declarator, struct buffer *out)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(qualifiers); i++) {
+        if (declarator->qualifiers & 1U << i)
+            buffer_printf(out, "%s ", qualifiers[i].word);
+    }
+}
+
 static void add_pointer(struct declarator *declarator, const char *sign)
 {
-    surround(declarator, declarator->qualifier, "");
-    surround(declarator, sign, "");
-    declarator->qualifier = "";
+    SCOPED(buffer_free) struct buffer before = {0};
+
+    buffer_append_text(&before, sign);
+    append_qualifiers(declarator, &before);
+    surround(declarator, buffer_text(&before), "");
+    declarator->qualifiers = 0;
 }
 
 static void add_suffix(struct declarator *declarator, const char *suffix)
@@ -49,7 +81,13 @@ static void add_dimensions(struct declarator *declarator, Dwarf_Die *array)
 /* False at the type that the declaration starts with. */
 static bool add_step(struct declarator *declarator, Dwarf_Die *type)
 {
-    switch (dwarf_tag(type)) {
+    int tag = dwarf_tag(type), qualifier = find_qualifier(tag);
+
+    if (qualifier >= 0) {
+        declarator->qualifiers |= 1U << qualifier;
+        return true;
+    }
+    switch (tag) {
     case DW_TAG_pointer_type:
         add_pointer(declarator, "*");
         return true;
@@ -61,17 +99,6 @@ static bool add_step(struct declarator *declarator, Dwarf_Die *type)
         return true;
     case DW_TAG_rvalue_reference_type:
         add_pointer(declarator, "&&");
-        return true;
-    case DW_TAG_const_type:
-        declarator->qualifier = "const ";
-        return true;
-    case DW_TAG_volatile_type:
-        declarator->qualifier = "volatile ";
-        return true;
-    case DW_TAG_atomic_type:
-        declarator->qualifier = "_Atomic ";
-        return true;
-    case DW_TAG_restrict_type:
         return true;
     case DW_TAG_array_type:
         add_dimensions(declarator, type);
@@ -100,14 +127,15 @@ static const char *keyword(int tag)
 
 static void append_declaration(Dwarf_Die type, bool found, struct buffer *out)
 {
-    struct declarator declarator = {xstrdup(""), ""};
+    struct declarator declarator = {xstrdup("")};
 
     for (int steps = 0; found && steps < MAX_STEPS && add_step(&declarator, &type); steps++)
         found = entry_reference(&type, DW_AT_type, &type);
 
     AUTO_FREE char *text = declarator.text;
     size_t length = strlen(text);
-    buffer_printf(out, "%s%s%s%s%.*s", declarator.qualifier, found ? keyword(dwarf_tag(&type)) : "",
+    append_qualifiers(&declarator, out);
+    buffer_printf(out, "%s%s%s%.*s", found ? keyword(dwarf_tag(&type)) : "",
                   found ? dwarf_diename(&type) ?: "{...}" : "void",
                   length && text[0] != '[' ? " " : "",
                   (int)(length - (length && text[length - 1] == ' ')), text);
@@ -131,8 +159,8 @@ bool type_has_name(Dwarf_Die *die, bool (*matches)(const char *name))
     Dwarf_Die type = *die;
 
     for (int steps = 0; steps < MAX_STEPS && entry_reference(&type, DW_AT_type, &type); steps++) {
-        int tag = dwarf_tag(&type);
-        const char *name = tag == DW_TAG_atomic_type ? "_Atomic" : dwarf_diename(&type);
+        int tag = dwarf_tag(&type), qualifier = find_qualifier(tag);
+        const char *name = qualifier >= 0 ? qualifiers[qualifier].word : dwarf_diename(&type);
 
         if (name && matches(name))
             return true;

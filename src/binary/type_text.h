@@ -11,7 +11,7 @@ void append_type_text(Dwarf_Die *die, struct buffer *out);
 void append_type_name(Dwarf_Die *type, struct buffer *out);
 
 /* Whether `matches` accepts a name of an entry's type or of its elements: that of any typedef on
- * the way, of the type itself, or "_Atomic". */
+ * the way, of the type itself, or a qualifier such as "volatile" or "_Atomic". */
 bool type_has_name(Dwarf_Die *die, bool (*matches)(const char *name));
 
 /* Appends the path of the file that declares an entry, if that is known. */

@@ -39,11 +39,6 @@ static int compare_roles(const void *left, const void *right)
     return COMPARE(b->writes, a->writes) ?: COMPARE(b->samples, a->samples) ?: COMPARE(a->use, b->use) ?: COMPARE(a->piece.member, b->piece.member) ?: COMPARE(a->piece.offset, b->piece.offset);
 }
 
-static bool is_volatile(const struct member *member)
-{
-    return strstr(strrchr(member->type, '*') ?: member->type, "volatile");
-}
-
 static void add_touch(struct role *role, const struct usage *usage, const struct use *use,
                       const struct touch *touch)
 {
@@ -56,7 +51,7 @@ static void add_touch(struct role *role, const struct usage *usage, const struct
     }
     role->samples += hit->samples;
     role->writes += touch->writes ? hit->samples : 0;
-    role->is_shared |= touch->is_atomic || member->is_atomic || is_volatile(member);
+    role->is_shared |= touch->is_atomic || member->is_atomic || member->is_volatile;
     role->first_ns = MIN(role->first_ns, hit->first_ns);
     role->last_ns = MAX(role->last_ns, hit->last_ns);
 }
@@ -176,7 +171,7 @@ static bool can_have_neighbours(const struct structure *structure, const struct 
 
     if (structure->size < CACHE_LINE && (role->is_shared || structure->member_count == 1))
         return true;
-    return role->is_shared && strchr(member->type, '[') &&
+    return role->is_shared && member->is_array &&
            (!member->nested || member->nested->size < CACHE_LINE);
 }
 

@@ -29,7 +29,9 @@ struct member {
     bool is_flexible;  /* a last member "x[]", "x[0]" or "x[1]", which runs on past the end */
     bool is_anonymous; /* a struct or union whose members are named as if they were ours */
     bool is_atomic;    /* _Atomic, std::atomic or the kernel's atomic_t */
-    bool is_lock;      /* a mutex, spin lock or the like, going by its type's name */
+    bool is_volatile;  /* itself or its elements, and not merely what it points to */
+    bool is_array;
+    bool is_lock; /* a mutex, spin lock or the like, going by its type's name */
     struct declaration declared;
     const struct structure *nested; /* its type, or that of its elements; NULL for other types */
 };

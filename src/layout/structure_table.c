@@ -30,6 +30,11 @@ static bool is_atomic_name(const char *name)
     return strcasestr(name, "atomic") || strcmp(name, "refcount_t") == 0;
 }
 
+static bool is_volatile_name(const char *name)
+{
+    return strcmp(name, "volatile") == 0;
+}
+
 static bool is_lock_name(const char *name)
 {
     static const char *const parts[] = {"mutex",  "spinlock",  "spin_lock",
@@ -68,6 +73,8 @@ static struct member describe_field(struct structure_table *table, const struct 
         .is_flexible = field->is_flexible,
         .is_anonymous = !*field->name && field->type->kind == TYPE_RECORD,
         .is_atomic = type_has_name(&die, is_atomic_name),
+        .is_volatile = type_has_name(&die, is_volatile_name),
+        .is_array = field->type->kind == TYPE_ARRAY,
         .is_lock = type_has_name(&die, is_lock_name),
     };
     member.name = field->is_vtable ? "_vptr" : structure_table_keep(table, field->name);

@@ -117,6 +117,40 @@ TEST(members_are_described)
     check_members("clang-shapes");
 }
 
+static void check_qualifiers(const char *fixture)
+{
+    static const struct member expected[] = {
+        {"both", "const volatile int", .is_volatile = true},
+        {"three", "const volatile _Atomic int", .is_volatile = true, .is_atomic = true},
+        {"bytes", "const volatile char[2]", .is_volatile = true, .is_array = true},
+        {"pointer", "const volatile char *const volatile restrict", .is_volatile = true},
+        {"to_volatile", "volatile int *"},
+        {"to_array", "_Atomic int (*)[4]"},
+        {"status", "status_t", .is_volatile = true},
+        {"flags", NULL, .is_volatile = true, .is_array = true}, /* compilers spell it differently */
+        {"counters", "counters_t", .is_atomic = true, .is_array = true},
+        {"memory", "struct nonvolatile"},
+    };
+    AUTO(specimen) struct specimen *specimen = specimen_open(fixture);
+    const struct structure *qualified = only(specimen, "qualified");
+
+    for (size_t i = 0; i < ARRAY_SIZE(expected); i++) {
+        const struct member *member = member_of(qualified, expected[i].name);
+
+        if (expected[i].type)
+            assert_string_equal(member->type, expected[i].type);
+        assert_int_equal(member->is_volatile, expected[i].is_volatile);
+        assert_int_equal(member->is_atomic, expected[i].is_atomic);
+        assert_int_equal(member->is_array, expected[i].is_array);
+    }
+}
+
+TEST(qualifiers_survive_any_order_and_any_typedef)
+{
+    check_qualifiers("gcc-shapes");
+    check_qualifiers("clang-shapes");
+}
+
 static void check_classes(const char *fixture)
 {
     AUTO(specimen) struct specimen *specimen = specimen_open(fixture);
@@ -142,6 +176,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sizes_and_offsets_agree_with_pahole),
         cmocka_unit_test(members_are_described),
+        cmocka_unit_test(qualifiers_survive_any_order_and_any_typedef),
         cmocka_unit_test(classes_show_their_bases),
     };
 

@@ -167,13 +167,19 @@ class AdviceTest(PerchTest):
                 self.assertEqual("false sharing" in recording.text("layout"), bool(expected))
 
     def test_without_threads_volatile_fields_stay_apart(self):
-        source = ("struct ring { volatile long head; char gap[120]; volatile long tail; };\n"
-                  f"{KEEP} void hot(struct ring *r) {{ r->head++; r->tail++; }}\nint main() {{}}")
-        program = Program(source)
-        self.assertEqual(program.structs()["ring"]["advice"], "already good")
-        self.assertIn("false sharing could not be checked", program.layout().stdout)
-        plain = Program(source.replace("volatile", ""))
-        self.assertEqual(plain.structs()["ring"]["advice"], "reorder")
+        for declaration, advice in (
+                ("#define T volatile long", "already good"),
+                ("typedef volatile long T;", "already good"),
+                ("typedef long T;", "reorder"),
+                ("typedef long nonvolatile;\n#define T nonvolatile", "reorder")):
+            with self.subTest(declaration):
+                program = Program(f"""{declaration}
+                    struct ring {{ T head; char gap[120]; T tail; }};
+                    {KEEP} void hot(struct ring *r) {{ r->head++; r->tail++; }}
+                    int main() {{}}""")
+                self.assertEqual(program.structs()["ring"]["advice"], advice)
+                if advice == "already good":
+                    self.assertIn("false sharing could not be checked", program.layout().stdout)
 
     def test_an_index_that_fits_two_arrays_names_neither(self):
         for before, access, expected in (
