@@ -16,6 +16,7 @@ struct search {
     int64_t mapped_realtime_ns; /* INT64_MAX if it is not known */
     struct stat *status;
     int fd;
+    bool is_recorded; /* the mapping may be of any age */
     bool found_rewritten;
 };
 
@@ -50,16 +51,26 @@ static bool is_same_inode(int fd, const struct stat *status, const struct mappin
     return file_system.f_type != TMPFS_MAGIC && status->st_ino == mapping->inode;
 }
 
+static bool was_rewritten(const struct search *search)
+{
+    int64_t modified_ns = nanoseconds(search->status->st_mtim);
+    int64_t changed_ns = nanoseconds(search->status->st_ctim);
+
+    /* Both times, because anyone can set the first and a chmod moves the second. */
+    if (MIN(modified_ns, changed_ns) <= search->mapped_realtime_ns)
+        return false;
+    /* A change in the future was dated by another clock, or by ours before it was set back, and so
+     * tells nothing. A mapping that has only just been reported gets the benefit of the doubt. */
+    return search->is_recorded || changed_ns <= realtime_now_ns();
+}
+
 static bool try_path(struct search *search, int root_fd, const char *path, bool is_the_mapping)
 {
-    const struct stat *status = search->status;
     AUTO_CLOSE int fd = file_open_regular(root_fd, path, FILE_FOLLOW_LINK, search->status);
 
-    if (fd < 0 || (!is_the_mapping && !is_same_inode(fd, status, search->mapping)))
+    if (fd < 0 || (!is_the_mapping && !is_same_inode(fd, search->status, search->mapping)))
         return false;
-    /* Both times, because anyone can set the first and a chmod moves the second. */
-    if (MIN(nanoseconds(status->st_mtim), nanoseconds(status->st_ctim)) >
-        search->mapped_realtime_ns) {
+    if (was_rewritten(search)) {
         search->found_rewritten = true;
         return false;
     }
@@ -110,7 +121,7 @@ int mapped_file_open_recorded(const struct mapping *mapping, int64_t realtime_ns
 {
     AUTO_FREE char *path = mapped_file_path(mapping);
     struct stat status;
-    struct search search = {mapping, realtime_ns, &status, .fd = -1};
+    struct search search = {mapping, realtime_ns, &status, .fd = -1, .is_recorded = true};
     long generation = 0;
 
     if (!mapping->inode || !try_path(&search, OWN_ROOT, path, false))

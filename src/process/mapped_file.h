@@ -11,7 +11,8 @@ char *mapped_file_path(const struct mapping *mapping);
 
 /* Tries the path in the view `root`, the thread's own handles in /proc, and the path in the other
  * views. Returns a descriptor and fills `status`, or returns -1 with errno set: ESTALE if the file
- * was found, but has been rewritten since it was mapped. */
+ * was found, but has been rewritten since it was mapped. A file whose ctime is in the future is
+ * taken not to have been. */
 int mapped_file_open(const struct roots *roots, root_id root, uint32_t tid,
                      const struct mapping *mapping, struct stat *status);
 

@@ -1,7 +1,9 @@
-foreach(name address_space jit jit_table kallsyms processes procfs)
+foreach(name address_space jit jit_table kallsyms mapped_file processes procfs)
   perch_test(process ${name})
 endforeach()
-target_link_options(process_jit_test PRIVATE -Wl,--wrap=file_open_regular)
+foreach(name jit mapped_file)
+  target_link_options(process_${name}_test PRIVATE -Wl,--wrap=file_open_regular)
+endforeach()
 
 foreach(name jit_table kallsyms labels procfs)
   perch_fuzzer(process ${name})
