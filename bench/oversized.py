@@ -8,6 +8,8 @@ import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from bench.protobuf import field, varint
+
 MIB = 2**20
 GIB = 2**30
 MEMORY_CAP = ["prlimit", f"--as={GIB}", "--core=0"]
@@ -43,17 +45,6 @@ def nested_json(levels: int, copies: int = 1) -> bytes:
     """A speedscope file with members that make it `levels` deep."""
     member = b', "more": ' + b"[" * (levels - 1) + b"]" * (levels - 1)
     return speedscope([["main"]])[:-1] + member * copies + b"}"
-
-
-def varint(number: int) -> bytes:
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
-
-
-def field(number: int, value: int | bytes) -> bytes:
-    """Of a protocol buffer."""
-    if isinstance(value, int):
-        return varint(number << 3) + varint(value)
-    return varint(number << 3 | 2) + varint(len(value)) + value
 
 
 def pprof(stacks: Stacks, events: int = 1, inlined: int = 1) -> bytes:

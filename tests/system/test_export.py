@@ -5,12 +5,16 @@ import json
 import os
 import pty
 import re
+import sys
 from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
 from harness import PerchTest, Recording, finish, perch, perch_path, record, run, spawn, succeeded
 from programs import REPOSITORY, build, line_of, run_tool, symbols, tool
+
+sys.path.append(str(REPOSITORY))
+from bench.protobuf import message  # noqa: E402
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
 SVG = "{http://www.w3.org/2000/svg}"
@@ -31,17 +35,6 @@ def pprof_top(path, *args):
     rows = re.findall(r"^ *(\d+)(?:ns)? +\S+% +\S+% +(\d+)(?:ns)? +\S+% +(.*)$", text, re.M)
     return [(re.sub(r" \((partial-)?inline\)$", "", name), int(flat), int(total))
             for flat, total, name in rows]
-
-
-def varint(number):
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
-
-
-def message(*fields):
-    """A protocol buffer, from pairs of a field's number and an integer or bytes."""
-    return b"".join(varint(number << 3) + varint(value) if isinstance(value, int)
-                    else varint(number << 3 | 2) + varint(len(value)) + value
-                    for number, value in fields)
 
 
 class ExportTest(PerchTest):

@@ -18,7 +18,7 @@ from test_daemon import DaemonCase
 from test_export import pprof_top
 
 sys.path.append(str(REPOSITORY))
-from bench import oversized  # noqa: E402
+from bench import oversized, protobuf  # noqa: E402
 
 TABLES = ("frames", "stacks", "tasks", "samples", "minutes", "role_minutes", "batches")
 
@@ -227,7 +227,7 @@ class PyroscopeTest(FleetCase):
             self.assert_error(push(STORE, self.address), 1, cause)
         Path("stacks").write_text("main 1\n")
         self.assert_error(push("stacks", self.address), 1, "needs dates")
-        Path("late").write_bytes(oversized.pprof([["main"]]) + oversized.field(9, 2**63 - 10))
+        Path("late").write_bytes(oversized.pprof([["main"]]) + protobuf.field(9, 2**63 - 10))
         self.assert_error(push("late", self.address), 1, "too far in the future")
         self.assert_error(perch("report", "-i", self.address), 1, "cannot read from Pyroscope")
 

@@ -5,14 +5,18 @@ import json
 import select
 import shutil
 import signal
+import sys
 from collections import Counter
 from pathlib import Path
 
 from harness import (FOREVER_MS, TIMEOUT_S, PerchTest, Recording, finish, perch, perch_path,
                      record, rfc3339, succeeded, weight)
 from processes import children
-from programs import SOURCES, build, run_tool
+from programs import REPOSITORY, SOURCES, build, run_tool
 from serving import ROUTES, Client, Page, folded_stacks, serve, stacks
+
+sys.path.append(str(REPOSITORY))
+from bench.protobuf import message  # noqa: E402
 
 HOSTILE = "</script><img src=x onerror=alert(1)><!--\"'&\x1b[31m\u2028"
 HOSTILE_THREAD = "</script><img>"
@@ -31,15 +35,11 @@ def second_phase():
 
 def pprof_naming(path):
     """A profile whose one function, "steal", is said to be on line 1 of `path`."""
-    def field(number, payload):
-        assert len(payload) < 128
-        return bytes([number << 3 | 2, len(payload)]) + payload
-
     strings = (b"", b"samples", b"count", b"steal", bytes(path))
-    return gzip.compress(field(1, b"\x08\x01\x10\x02") + field(2, b"\x08\x01\x10\x05")
-                         + field(4, b"\x08\x01" + field(4, b"\x08\x01\x10\x01"))
-                         + field(5, b"\x08\x01\x10\x03\x20\x04")
-                         + b"".join(field(6, text) for text in strings))
+    return gzip.compress(message(
+        (1, message((1, 1), (2, 2))), (2, message((1, 1), (2, 5))),
+        (4, message((1, 1), (4, message((1, 1), (2, 1))))), (5, message((1, 1), (2, 3), (4, 4))),
+        *((6, text) for text in strings)))
 
 
 class AnswerTest(PerchTest):
