@@ -2,13 +2,17 @@
 
 #include <ctype.h>
 
-#define PAGE_SHIFT 12
-#define MAX_CODE_SIZE (64 * MIB)
+/* Pages are of 4 KiB, 64 KiB, 1 MiB or 16 MiB. An entry is listed in the smallest of which it fills
+ * no more than a few, or else one short line could cost thousands of links. */
+#define LEVELS 4
+#define PAGE_SHIFT(level) (12 + 4 * (level))
+#define MAX_SIZE_AT(level) (UINT64_C(4) << PAGE_SHIFT(level))
+#define MAX_CODE_SIZE MAX_SIZE_AT(LEVELS - 1)
 #define MAX_NAME_LENGTH 1024
 /* About 64 MiB in all. */
 #define MAX_LINKS MIB
 #define MAX_NAME_BYTES (24 * MIB)
-/* How far back a lookup goes among the entries of one page. */
+/* How far back a lookup goes among the entries of the pages that hold an address. */
 #define MAX_CANDIDATES 4096
 /* How many entries are looked at in all, to find the names of code that has moved. */
 #define MAX_MOVE_COST (64 * MIB)
@@ -42,13 +46,23 @@ static void count_bytes(struct jit_table *table)
     table->bytes = bytes;
 }
 
+static uint64_t page_key(uint64_t page, int level)
+{
+    return page * LEVELS + level;
+}
+
 static void add_entry(struct jit_table *table, uint64_t start, uint64_t size, int64_t since_ns,
                       const char *name, size_t length)
 {
     if (!size || size > MAX_CODE_SIZE || start + size < start || !length || !*name)
         return;
 
-    uint64_t first_page = start >> PAGE_SHIFT, last_page = (start + size - 1) >> PAGE_SHIFT;
+    int level = 0;
+    while (size > MAX_SIZE_AT(level))
+        level++;
+
+    uint64_t first_page = start >> PAGE_SHIFT(level);
+    uint64_t last_page = (start + size - 1) >> PAGE_SHIFT(level);
     if (table->links.count + (last_page - first_page) >= MAX_LINKS ||
         table->names.bytes > MAX_NAME_BYTES ||
         (table->shared_bytes && *table->shared_bytes >= MAX_SHARED_JIT_BYTES)) {
@@ -57,7 +71,7 @@ static void add_entry(struct jit_table *table, uint64_t start, uint64_t size, in
     }
 
     for (uint64_t page = first_page; page <= last_page; page++) {
-        struct map_entry *head = map_insert(&table->pages, page);
+        struct map_entry *head = map_insert(&table->pages, page_key(page, level));
 
         vector_push(&table->links, (struct jit_link){table->entries.count, head->number});
         head->number = table->links.count;
@@ -67,18 +81,35 @@ static void add_entry(struct jit_table *table, uint64_t start, uint64_t size, in
     count_bytes(table);
 }
 
+/* Takes the newest entry off the lists that start at `heads`. NULL when they are all empty. */
+static const struct jit_entry *take_newest(const struct jit_table *table, uint32_t heads[LEVELS])
+{
+    uint32_t *newest = heads;
+
+    for (int level = 1; level < LEVELS; level++)
+        newest = heads[level] > *newest ? &heads[level] : newest;
+    if (!*newest)
+        return NULL;
+
+    struct jit_link link = table->links.items[*newest - 1];
+    *newest = link.next;
+    return &table->entries.items[link.entry];
+}
+
 /* Adds to `*cost` the number of entries that it looks at. */
 static const char *find_name(const struct jit_table *table, uint64_t address, int64_t time_ns,
                              uint64_t *cost)
 {
-    const struct map_entry *head = map_find(&table->pages, address >> PAGE_SHIFT);
-    const struct jit_entry *best = NULL;
-    uint32_t link = head ? head->number : 0;
+    const struct jit_entry *best = NULL, *entry;
+    uint32_t heads[LEVELS];
 
-    for (int tried = 0; link && tried < MAX_CANDIDATES; tried++) {
-        const struct jit_entry *entry = &table->entries.items[table->links.items[link - 1].entry];
+    for (int level = 0; level < LEVELS; level++) {
+        const struct map_entry *head =
+            map_find(&table->pages, page_key(address >> PAGE_SHIFT(level), level));
 
-        link = table->links.items[link - 1].next;
+        heads[level] = head ? head->number : 0;
+    }
+    for (int tried = 0; tried < MAX_CANDIDATES && (entry = take_newest(table, heads)); tried++) {
         ++*cost;
         if (address - entry->start >= entry->size)
             continue;

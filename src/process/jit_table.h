@@ -13,7 +13,7 @@ struct jit_entry {
     uint32_t name;
 };
 
-/* A list of the entries that touch one page, newest first. */
+/* A list of the entries that touch one page, newest first. Larger code has larger pages. */
 struct jit_link {
     uint32_t entry;
     uint32_t next; /* an index plus one, or 0 */

@@ -49,21 +49,22 @@ TEST(a_perf_map_reads_the_same_wherever_it_is_split)
     }
 }
 
-TEST(reused_addresses_are_named_as_a_plain_search_names_them)
+static void compare_with_plain_search(uint64_t range)
 {
     SCOPED(jit_table_free) struct jit_table table = {0};
     struct random random = {1};
     uint64_t starts[300], sizes[300];
 
     for (int i = 0; i < 300; i++) {
-        starts[i] = random_below(&random, 100000);
-        sizes[i] = 1 + random_below(&random, i % 10 ? 500 : 10000);
+        starts[i] = random_below(&random, range);
+        sizes[i] = 1 + random_below(&random, range / 10 >> random_below(&random, 12));
 
         AUTO_FREE char *line = xasprintf("%" PRIx64 " %" PRIx64 " %d\n", starts[i], sizes[i], i);
         jit_table_add_perf_map(&table, text_bytes(line), 2 * i);
     }
     for (int round = 0; round < 20000; round++) {
-        uint64_t address = random_below(&random, 110000);
+        uint64_t near = random_below(&random, 300);
+        uint64_t address = starts[near] - 1 + random_below(&random, 2 * sizes[near]);
         int64_t time_ns = (int64_t)random_below(&random, 610) - 5;
         const char *name = jit_table_find(&table, address, time_ns);
         int expected = -1;
@@ -72,6 +73,27 @@ TEST(reused_addresses_are_named_as_a_plain_search_names_them)
             if (address - starts[i] < sizes[i] && (2 * i <= time_ns || expected < 0))
                 expected = i;
         assert_int_equal(name ? strtol(name, NULL, 10) : -1, expected);
+    }
+}
+
+TEST(reused_addresses_are_named_as_a_plain_search_names_them)
+{
+    compare_with_plain_search(100000);
+    compare_with_plain_search(10 * MIB);
+    compare_with_plain_search(640 * MIB);
+}
+
+TEST(memory_follows_the_number_of_entries_and_not_their_size)
+{
+    for (uint64_t size = 1; size <= 64 * MIB; size *= 2) {
+        SCOPED(jit_table_free) struct jit_table table = {0};
+        AUTO_FREE char *line = xasprintf("ffffff %" PRIx64 " f\n", size);
+
+        for (int i = 0; i < 1000; i++)
+            jit_table_add_perf_map(&table, text_bytes(line), 0);
+        assert_in_range(table.bytes, 1, 1000 * 100);
+        assert_int_equal(table.dropped, 0);
+        assert_string_equal(name_at(&table, 0xffffff + size - 1, 0), "f");
     }
 }
 
@@ -140,9 +162,10 @@ TEST(tables_have_a_limit_each_and_one_between_them)
     for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
         tables[i].shared_bytes = &shared_bytes;
         for (int line = 0; !tables[i].dropped; line++) {
-            AUTO_FREE char *text = xasprintf("%x0000000 4000000 large\n", line % 16);
+            /* The first runs out of links, and the others of room for names. */
+            AUTO_FREE char *text = xasprintf("1fff 4000 %0*d\n", i ? 1000 : 1, line);
 
-            require(line < 100);
+            require(line < (i ? 30000 : 300000));
             jit_table_add_perf_map(&tables[i], text_bytes(text), 0);
         }
     }
@@ -178,6 +201,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_perf_map_reads_the_same_wherever_it_is_split),
         cmocka_unit_test(reused_addresses_are_named_as_a_plain_search_names_them),
+        cmocka_unit_test(memory_follows_the_number_of_entries_and_not_their_size),
         cmocka_unit_test(a_jitdump_reads_the_same_wherever_it_is_split),
         cmocka_unit_test(what_is_not_a_jitdump_is_refused),
         cmocka_unit_test(searches_for_code_that_has_moved_are_limited),
