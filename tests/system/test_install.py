@@ -183,12 +183,18 @@ class CompletionTest(PerchTest):
                 ending = "[ =]" if typed not in self.CASES else "[ /]?"
                 self.assertRegex(line, rf"\A{re.escape(expected)}{ending}@\Z")
 
-    def test_bash(self):
+    def check_bash(self, setup):
         library = Path("/usr/share/bash-completion/bash_completion")
         if not library.exists():
             self.skipTest("bash-completion is not installed")
-        self.check_shell([tool("bash"), "--norc", "-i"],
-                         f"XDG_DATA_DIRS={installed()}/share; . {library}")
+        self.check_shell([tool("bash"), "--norc", "-i"], f". {library}; {setup}")
+
+    def test_bash_on_demand(self):
+        self.check_bash(f"XDG_DATA_DIRS={installed()}/share")
+
+    def test_bash_sourced(self):
+        self.check_bash("; ".join(f"source {installed()}/share/bash-completion/completions/{name}"
+                                  for name in ("perch", "bcpid", "bcpiquery")))
 
     def test_zsh(self):
         self.check_shell([tool("zsh"), "-f", "-i"],
