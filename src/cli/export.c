@@ -48,14 +48,24 @@ static struct error *with_format_names(struct error *error)
     return error_with_hint(error, "use one of %s", buffer_text(&names));
 }
 
+static struct error *choose_format(struct options *options, const char *name)
+{
+    const struct export_format *format = export_format_named(name);
+
+    if (!format)
+        return with_format_names(error_new("'%s' is not a format", name));
+    if (options->format && options->format != format)
+        return error_new("the format is %s already", options->format->name);
+    options->format = format;
+    return NULL;
+}
+
 static struct error *apply(void *context, int id, const char *value)
 {
     struct options *options = context;
 
-    if (id == FLAG_FORMAT && !(options->format = export_format_named(value)))
-        return with_format_names(error_new("'%s' is not a format", value));
-    if (id == FLAG_JSON)
-        options->format = export_format_named("jsonl");
+    if (id == FLAG_FORMAT || id == FLAG_JSON)
+        return choose_format(options, id == FLAG_JSON ? "jsonl" : value);
     if (id == 'o')
         options->output = strcmp(value, "-") == 0 ? NULL : value;
     if (id == FLAG_SAMPLES)

@@ -110,6 +110,21 @@ static struct error *unknown_long_flag(const struct flag_table *table, const cha
     return suggestion.best ? error_with_hint(error, "did you mean --%s?", suggestion.best) : error;
 }
 
+/* The argument that getopt_long() has just taken for a longer flag, or NULL. An abbreviation would
+ * stop working on the day that another flag began the same way. */
+static const char *abbreviation(const struct flag_table *table, int code, char **argv)
+{
+    bool is_misused = code == ':' || code == '?';
+    int meant = is_misused ? optopt : code;
+
+    if (meant < FLAG_LONG_ONLY)
+        return NULL;
+
+    const char *argument = argv[optind - 1 - (!is_misused && optarg == argv[optind - 1])];
+    size_t length = strlen(table_find(table, meant)->flag->name);
+    return strcspn(argument + 2, "=") < length ? argument : NULL;
+}
+
 /* Explains the ':' or '?' that getopt_long() has just returned. */
 static struct error *misused_flag(const struct flag_table *table, int code, char **argv)
 {
@@ -144,6 +159,10 @@ static struct error *apply_flags(const struct command_line *line, int argc, char
         int code = getopt_long(argc, argv, buffer_text(&table.letters), table.options.items, NULL);
         if (code == -1)
             break;
+
+        const char *abbreviated = abbreviation(&table, code, argv);
+        if (abbreviated)
+            return unknown_long_flag(&table, abbreviated);
 
         const struct known_flag *known = table_find(&table, code);
         if (!known)

@@ -31,14 +31,14 @@ static void set_counts(json_t *object, const struct profile_info *info)
     json_set(object, "truncated", json_unsigned(info->truncated));
 }
 
-/* A date by the wall clock, and a reading by any other. */
+/* A date by the wall clock, or null if the source has none; and a reading by any other clock. */
 static void set_time(json_t *object, const char *key, const struct profile_info *info,
                      int64_t time_ns)
 {
-    json_set(object, key,
-             json_text(info->clock.id == CLOCK_ID_REALTIME
-                           ? rfc3339(time_ns, 0).text
-                           : clock_face_text(info->clock, time_ns).text));
+    if (info->clock.id != CLOCK_ID_REALTIME)
+        json_set(object, key, json_text(clock_face_text(info->clock, time_ns).text));
+    else
+        json_set(object, key, json_text(profile_has_dates(info) ? rfc3339(time_ns, 0).text : NULL));
 }
 
 static void set_clock(json_t *document, const struct profile_info *info)

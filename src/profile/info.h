@@ -48,6 +48,8 @@ struct exact_weight {
 /* Exactly, for programs to read: "12", or "334.618" if the event has fractions. */
 struct exact_weight exact_weight(const struct event_info *event, uint64_t weight);
 
+#define EARLIEST_DATE_NS (3650 * DAY_NS)
+
 /* Some foreign files have no times at all. Others count them from when their machine started, which
  * makes them look like times in the 1970s. */
 static inline bool profile_has_times(const struct profile_info *info)
@@ -57,9 +59,7 @@ static inline bool profile_has_times(const struct profile_info *info)
 
 static inline bool profile_has_dates(const struct profile_info *info)
 {
-    const int64_t ten_years_ns = 3650 * DAY_NS;
-
-    return info->clock.id == CLOCK_ID_REALTIME && info->start_ns > ten_years_ns;
+    return info->clock.id == CLOCK_ID_REALTIME && info->start_ns > EARLIEST_DATE_NS;
 }
 
 /* Adds a line unless it is there already. */

@@ -151,11 +151,22 @@ static int64_t settle(struct moment moment, const struct profile_info *info, str
     return clock_face_time(face, (int64_t)(reading + face.offset));
 }
 
+/* The times of such a file count from a moment that it does not record. */
+static bool lacks_date(const struct profile_info *info, struct moment moment)
+{
+    return info->clock.id == CLOCK_ID_REALTIME && profile_has_times(info) &&
+           !profile_has_dates(info) && moment_is_only_date(moment) &&
+           moment.date_ns > EARLIEST_DATE_NS;
+}
+
 struct error *filter_settle(struct filter *filter, const struct profile_info *info,
                             struct clock_map *map)
 {
     struct time_window window = filter->window;
 
+    if (lacks_date(info, window.since) || lacks_date(info, window.until))
+        return error_with_hint(error_new("the source has no dates to select by"),
+                               "give seconds as in 812.25; 'perch info' shows where they start");
     filter->window = (struct time_window){0};
     filter->since_ns = settle(window.since, info, map, filter->since_ns);
     filter->until_ns = settle(window.until, info, map, filter->until_ns);

@@ -29,6 +29,20 @@ static int64_t next_time_of_day(const char *text, int64_t latest_ns)
     return next_ns > latest_ns ? next_ns : 0;
 }
 
+/* Nobody means a billion seconds ago. From 2001 to 2262, the size of a Unix time tells its unit. */
+static void read_as_unix_time(struct moment *moment)
+{
+    const int64_t billion = 1000000000;
+    int64_t time = moment->number;
+
+    while (moment->is_reading && time >= billion && time <= INT64_MAX / 1000)
+        time *= 1000;
+    if (time >= billion * NS_PER_SECOND) {
+        moment->is_date = true;
+        moment->date_ns = time;
+    }
+}
+
 struct error *moment_parse(const char *text, int64_t now_ns, struct moment *out)
 {
     struct moment moment = {0};
@@ -38,6 +52,8 @@ struct error *moment_parse(const char *text, int64_t now_ns, struct moment *out)
     moment.next_ns = moment.is_date ? next_time_of_day(text, moment.date_ns) : 0;
     moment.is_reading = succeeded(clock_parse_value(text, (uint64_t *)&moment.number));
     moment.is_seconds = !moment.is_reading && parse_seconds(text, &moment.number);
+    if (moment.is_reading || moment.is_seconds)
+        read_as_unix_time(&moment);
     *out = moment;
     return moment_is_set(moment) ? NULL : TAKE(error);
 }
@@ -51,6 +67,8 @@ static void run_forwards(struct time_window *window)
 struct error *time_window_set(struct time_window *window, struct moment *edge, const char *text,
                               int64_t now_ns)
 {
+    if (moment_is_set(*edge))
+        return error_new("only one time can be given");
     TRY(moment_parse(text, now_ns, edge));
     run_forwards(window);
     if (time_window_is_backwards(*window, false))
@@ -80,14 +98,14 @@ struct error *time_window_parse(const char *text, int64_t now_ns, struct time_wi
     return NULL;
 }
 
-static bool is_only_date(struct moment moment)
+bool moment_is_only_date(struct moment moment)
 {
     return moment.is_date && !moment.is_reading && !moment.is_seconds;
 }
 
 bool time_window_is_backwards(struct time_window window, bool or_equal)
 {
-    return is_only_date(window.since) && is_only_date(window.until) &&
+    return moment_is_only_date(window.since) && moment_is_only_date(window.until) &&
            COMPARE(window.since.date_ns, window.until.date_ns) + or_equal > 0;
 }
 

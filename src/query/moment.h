@@ -5,7 +5,7 @@
 
 /* A zeroed one is an open edge. */
 struct moment {
-    bool is_date;    /* as parse_time() reads it, where a bare number is that many seconds ago */
+    bool is_date;    /* as parse_time() reads it; but a bare number of ten digits is a Unix time */
     bool is_reading; /* a whole number, in the clock's own unit */
     bool is_seconds; /* a number with a decimal point */
     int64_t date_ns; /* since the Unix epoch */
@@ -25,8 +25,8 @@ static inline bool moment_is_set(struct moment moment)
 
 MUST_CHECK struct error *moment_parse(const char *text, int64_t now_ns, struct moment *out);
 
-/* Sets `edge`, which is one of the window's. An end without a day that would come before the start
- * is the next such time, so 03:10 to 03:15 lasts five minutes at 03:12 too. */
+/* Sets `edge`, which is one of the window's, once. An end without a day that would come before the
+ * start is the next such time, so 03:10 to 03:15 lasts five minutes at 03:12 too. */
 MUST_CHECK struct error *time_window_set(struct time_window *window, struct moment *edge,
                                          const char *text, int64_t now_ns);
 
@@ -37,6 +37,9 @@ MUST_CHECK struct error *time_window_parse(const char *text, int64_t now_ns,
 /* Whether `until` is before `since`, or with `or_equal` at it, whatever the source. */
 bool time_window_is_backwards(struct time_window window, bool or_equal);
 
-/* On a source with dates, by the wall clock. A number that is too large to be that many seconds ago
- * is nanoseconds since the Unix epoch. Returns `open_ns` for an open edge. */
+/* Whether it can only be a date, and not a reading of some clock. */
+bool moment_is_only_date(struct moment moment);
+
+/* On a source with dates, by the wall clock. A number that is no date is nanoseconds since the Unix
+ * epoch. Returns `open_ns` for an open edge. */
 int64_t moment_date(struct moment moment, int64_t open_ns);

@@ -29,14 +29,25 @@ TEST(any_reading_and_any_number_of_seconds_reads_back)
     }
 }
 
-TEST(by_the_wall_clock_only_a_huge_number_is_a_reading)
+static int64_t date_of(const char *text)
 {
     struct moment moment;
 
-    assert_ok(moment_parse("90", NOW_NS, &moment));
-    assert_int_equal(moment_date(moment, 0), NOW_NS - 90 * NS_PER_SECOND);
-    assert_ok(moment_parse("1798171555123456789", NOW_NS, &moment));
-    assert_int_equal(moment_date(moment, 0), 1798171555123456789);
+    assert_ok(moment_parse(text, NOW_NS, &moment));
+    return moment_date(moment, 0);
+}
+
+TEST(by_the_wall_clock_a_number_is_seconds_ago_or_a_unix_time)
+{
+    assert_int_equal(date_of("90"), NOW_NS - 90 * NS_PER_SECOND);
+    assert_int_equal(date_of("999999999"), NOW_NS - 999999999 * NS_PER_SECOND);
+    assert_int_equal(date_of("1000000000"), 1000000000 * NS_PER_SECOND);
+    assert_int_equal(date_of("1798171555"), 1798171555000000000);
+    assert_int_equal(date_of("1798171555.25"), 1798171555250000000);
+    assert_int_equal(date_of("1798171555123"), 1798171555123000000);
+    assert_int_equal(date_of("1798171555123456"), 1798171555123456000);
+    assert_int_equal(date_of("1798171555123456789"), 1798171555123456789);
+    assert_int_equal(date_of("900000000000000000"), 900000000000000000);
 }
 
 static int64_t minutes_in(struct time_window window)
@@ -90,7 +101,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_reading_and_any_number_of_seconds_reads_back),
-        cmocka_unit_test(by_the_wall_clock_only_a_huge_number_is_a_reading),
+        cmocka_unit_test(by_the_wall_clock_a_number_is_seconds_ago_or_a_unix_time),
         cmocka_unit_test(a_window_of_times_of_day_is_as_long_whenever_it_is_asked_for),
         cmocka_unit_test(what_is_no_time_is_refused),
     };

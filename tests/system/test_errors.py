@@ -136,6 +136,33 @@ class BadRecordingTest(PerchTest):
         self.assert_unreadable()
 
 
+class FlagErrorTest(PerchTest):
+    def setUp(self):
+        super().setUp()
+        Path("stacks").write_text("main 1\n")
+
+    def test_a_flag_cannot_be_abbreviated(self):
+        for flags in (["--tre"], ["--tre=1"], ["--c"], ["--ro", 1], ["--ro=1"], ["--ro"], ["--hel"]):
+            with self.subTest(flags):
+                name = flags[0].split("=")[0]
+                self.assert_error(perch("report", "-i", "stacks", *flags), 2,
+                                  f"unknown flag {name}$")
+        self.assert_error(perch("diff", "stacks", "--ro", 1, "stacks"), 2, "unknown flag --ro$")
+
+    def test_a_whole_flag_is_not_taken_for_an_abbreviation(self):
+        for flags in (["--rows=1"], ["--rows", 1], ["--exclude", "--r"], ["--exclude="], ["-n1"]):
+            with self.subTest(flags):
+                self.assertNotIn("unknown flag", perch("diff", "stacks", *flags, "stacks").stderr)
+
+    def test_flags_that_contradict_each_other(self):
+        for flags, cause in ((["--format", "folded", "--json"], "--json: the format is folded"),
+                             (["--json", "--format", "svg"], "--format: the format is jsonl"),
+                             (["--since", "1h", "--since", "1s"], "--since: only one"),
+                             (["--until", "1h", "--until", "1s"], "--until: only one")):
+            with self.subTest(flags):
+                self.assert_error(perch("export", "-i", "stacks", *flags), 2, cause)
+
+
 class OutputErrorTest(PerchTest):
     def test_a_message_in_between_does_not_hide_the_cause(self):
         Path("stacks").write_text("main 1\n")

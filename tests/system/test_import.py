@@ -129,6 +129,7 @@ class FoldedTest(PerchTest):
     def test_what_the_file_lacks_is_said(self):
         source = self.write("stacks", "main;f 3\n")
         self.assertNotIn("1970", source.text("info") + source.text("report", "--by", "time"))
+        self.assertIsNone(source.info["start"])
         for flag, value in (("--since", "1h"), ("--pid", "1")):
             self.assertIn("does not record", perch("report", "-i", "stacks", flag, value).stderr)
         self.assert_error(perch("layout", "-i", "stacks"), 1, "no sample")
@@ -163,6 +164,14 @@ class PerfTest(PerchTest):
     def setUp(self):
         super().setUp()
         self.program = Path(shutil.copy(build("chain.c"), self.folder))
+
+    def test_times_since_the_boot_are_not_dates(self):
+        source = perf_record(self.program, 100)
+        self.assertIsNone(source.info["start"])
+        for flag in ("--since", "--until"):
+            self.assert_error(perch("report", "-i", source.path, flag, "10m"), 1, "has no dates")
+        middle = source.samples[len(source.samples) // 2].time
+        self.assertEqual(source.export("--since", middle)[0].time, middle)
 
     def test_unwound_stacks_are_those_of_perf_script(self):
         event = "cpu-clock" if machine.privileged() else "cpu-clock:u"
