@@ -3,6 +3,9 @@
 #include "base/file.h"
 
 #define LONG_WINDOW_NS (12 * HOUR_NS)
+/* Sampling leaves a tail of rare stacks. Counts are weights if three in four are larger than this.
+ */
+#define MAX_RARE_SAMPLES 10000
 
 struct sum {
     struct estimate estimate;
@@ -111,6 +114,35 @@ static struct profile_info copy_info(const struct profile_info *info)
     };
 }
 
+static int compare_samples(const void *a, const void *b)
+{
+    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+/* Folded stacks do not say whether their counts are samples, nanoseconds or cycles. As samples, the
+ * last two would have no noise. A rare stack has at least one sample, which bounds the noise. */
+static void allow_for_weights(struct diff_side *side)
+{
+    AUTO_FREE VECTOR(uint64_t) counts = {0};
+
+    if (profile_has_times(&side->info) || !side->rows.count)
+        return;
+    vector_for_each (row, &side->rows)
+        vector_push(&counts, row->self.samples);
+    vector_sort(&counts, compare_samples);
+
+    uint64_t step = counts.items[counts.count / 4];
+    if (step <= MAX_RARE_SAMPLES)
+        return;
+    side->assumed_step = step;
+    side->total = (struct estimate){0};
+    vector_for_each (row, &side->rows) {
+        row->self.variance *= (double)step;
+        row->self.samples = MAX((row->self.samples + step / 2) / step, 1);
+        estimate_add(&side->total, row->self);
+    }
+}
+
 struct error *diff_side_collect(struct query *query, enum grouping by, const char *label,
                                 struct diff_side *out)
 {
@@ -136,6 +168,7 @@ struct error *diff_side_collect(struct query *query, enum grouping by, const cha
         vector_push(&out->rows, row);
         TRY(query_tick(query, ACTIVITY_RESOLVING, key, adder.sums.count));
     }
+    allow_for_weights(out);
     return NULL;
 }
 

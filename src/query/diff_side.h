@@ -19,6 +19,7 @@ struct diff_side {
     struct estimate total;
     struct profile_info info; /* the target, the time, the counts and the one event */
     int64_t sampled_ns;       /* the duration, less its gaps */
+    uint64_t assumed_step;    /* of a file whose counts look like weights: one sample's; else 0 */
 };
 
 /* Scans `query` into a zeroed `out`. `by` is not BY_TIME, and `label` is the key of BY_LABEL. */

@@ -101,6 +101,9 @@ static void print_side_notes(struct view *view, const struct diff_side *side, co
     if ((double)info->lost > NOTABLE_SHARE * (double)info->samples)
         note(view, "%s lost %s of its samples, so its weights are too low", which,
              human_share(info->lost, info->lost + info->samples).text);
+    if (side->assumed_step)
+        note(view, "the counts of %s look like weights, so %s is taken to be one sample", which,
+             human_count(side->assumed_step).text);
     if (side->sampled_ns < info->duration_ns)
         note(view, "%s was not sampled for %s of its time", which,
              human_duration(info->duration_ns - side->sampled_ns).text);

@@ -2,6 +2,7 @@
 import functools
 import json
 from datetime import datetime, timezone
+from pathlib import Path
 
 from harness import PerchTest, perch, record, succeeded
 from programs import build
@@ -96,6 +97,23 @@ class DiffTest(PerchTest):
                          ["phases+0x*"])
         self.assertIn("phases was rebuilt", succeeded(perch("diff", old, new)).stdout)
         self.assertGreaterEqual(len(diff(old, old, *OWN_CODE)["rows"]), 3)
+
+    def test_folded_weights_are_not_taken_for_samples(self):
+        def write(name, hot, step):
+            counts = {"hot": hot, "warm": 300, "cool": 100} | {f"rare{i}": 1 for i in range(9)}
+            Path(name).write_text("".join(f"main;{function} {count * step}\n"
+                                          for function, count in counts.items()))
+            return name
+
+        for step in (1, 1_003_009):
+            with self.subTest(step):
+                first = write("first", 600, step)
+                self.assertEqual(significant(diff(first, write("alike", 640, step))), [])
+                (row, *_) = diff(first, write("slower", 900, step))["rows"]
+                self.assertEqual((row["name"], row["significant"], row["after"],
+                                  row["after_samples"]), ("hot", True, 900 * step, 900))
+                text = succeeded(perch("diff", first, "alike")).stdout
+                self.assertEqual("look like weights" in text, step > 1)
 
     def test_processes_are_matched_by_name(self):
         rows = diff(before(), after(), "--by", "process", "--comm", "phases")["rows"]
