@@ -7,7 +7,13 @@
 #include "cli/reading.h"
 #include "cli/sampler_process.h"
 #include "cli/server_flags.h"
+#include "export/json.h"
 #include "web/server.h"
+
+static const struct flag flags[] = {
+    {FLAG_LONG_ONLY, "json", NULL, "print the address and its token as JSON"},
+    {0},
+};
 
 static const struct server_limits limits = {
     .workers = 4,
@@ -47,7 +53,19 @@ static struct error *listen_somewhere(struct listening *listening, const struct 
     return listening_open(listening, notifier, out_fd);
 }
 
-static struct error *serve(const struct web_site *site, struct listening *listening,
+static void print_address(const struct access *access, bool json)
+{
+    AUTO_FREE char *url = xasprintf("http://%s/?token=%s", address_for_url(&access->address).text,
+                                    access->token.text);
+
+    if (json)
+        json_print(json_pack("{ssss}", "url", url, "token", access->token.text), stdout);
+    else
+        puts(url);
+    fflush(stdout);
+}
+
+static struct error *serve(const struct web_site *site, struct listening *listening, bool json,
                            const struct notifier *notifier)
 {
     struct access *access = &listening->access;
@@ -60,12 +78,11 @@ static struct error *serve(const struct web_site *site, struct listening *listen
     TRY(listen_somewhere(listening, notifier, &listener));
     TRY(server_new(&(struct server_options){site, access, limits}, listener, &server));
     notify(notifier, "serving %s until Ctrl-C; whoever has this address can read it", site->name);
-    printf("http://%s/?token=%s\n", address_for_url(&access->address).text, access->token.text);
-    fflush(stdout);
+    print_address(access, json);
     return server_run(server, signal_fd);
 }
 
-static struct error *run(struct reading *reading, struct listening *listening)
+static struct error *run(struct reading *reading, struct listening *listening, bool json)
 {
     SCOPED(buffer_free) struct buffer name = {0};
 
@@ -88,13 +105,14 @@ static struct error *run(struct reading *reading, struct listening *listening)
                   .sources = SOURCES_OF_DEBUG_INFO,
                   .search = reading_search(reading)},
     };
-    return serve(&site, listening, &reading->notifier);
+    return serve(&site, listening, json, &reading->notifier);
 }
 
 int serve_main(int argc, char **argv)
 {
     SCOPED(reading_free) struct reading reading = READING_NEW;
     SCOPED(listening_free) struct listening listening = {ACCESS_NEW};
+    bool json = false;
     struct command_line line = {
         .usage = "[--listen ADDR] [FLAGS]",
         .description =
@@ -104,9 +122,14 @@ int serve_main(int argc, char **argv)
         .examples = "  perch serve\n"
                     "  perch serve -i /var/lib/perch --cgroup system.slice\n"
                     "  ssh -t -L 7373:localhost:7373 db1 perch serve    from another machine\n",
-        .groups = {server_flags(&listening), source_flags(&reading), filter_flags(&reading.filter)},
+        .groups = {server_flags(&listening),
+                   {"Output", flags, flag_set_true, &json},
+                   source_flags(&reading),
+                   filter_flags(&reading.filter)},
     };
 
     struct parsed_flags parsed = flags_parse(&line, argc, argv);
-    return parsed.finished ? parsed.status : reading_finish(&reading, run(&reading, &listening));
+    if (parsed.finished)
+        return parsed.status;
+    return reading_finish(&reading, run(&reading, &listening, json));
 }

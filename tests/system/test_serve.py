@@ -157,6 +157,13 @@ class AnswerTest(PerchTest):
                 self.assertEqual(response.status, status)
                 self.assertRegex("{error}; {hint}".format(**json.loads(response.body)), cause)
 
+    def test_its_address_as_json(self):
+        process = self.start(perch_path(), "serve", "--json", "--listen", 0, "-i", phases().path)
+        printed = json.loads("".join(self.read_lines_until(process.stdout, "^}")))
+        client = Client(printed["url"])
+        self.assertEqual(client.token, printed["token"])
+        self.assertEqual(client.json("info")["samples"], phases().info["samples"])
+
     def test_errors_and_stopping(self):
         client = serve(self, "-i", phases().path)
         for flags, status, cause in [(["-i", "missing"], 1, "missing"),
