@@ -109,6 +109,12 @@ def parse(words: list[str], summary: str, text: str) -> Command:
     return Command(words, summary, usage, description, sections)
 
 
+def try_value(folder: Path, command: Command, flag: Flag,
+              value: str) -> subprocess.CompletedProcess[str]:
+    """--help keeps the command from running if the value passes."""
+    return run(folder, [*command.words, f"--{flag.name}={value}", "--help"])
+
+
 def classify(folder: Path, command: Command, flag: Flag) -> None:
     word = re.split(r"\W", flag.value)[0]
     if flag.name == "cgroup":
@@ -116,12 +122,12 @@ def classify(folder: Path, command: Command, flag: Flag) -> None:
     elif word in KIND_OF_WORD:
         flag.kind = KIND_OF_WORD[word]
     elif flag.value:
-        # A flag with a fixed set of values lists them when it is given another. --help keeps the
-        # command from running if the value passes.
-        refusal = run(folder, [*command.words, f"--{flag.name}=?", "--help"]).stderr
+        # A flag with a fixed set of values lists them when it is given another.
+        refusal = try_value(folder, command, flag, "?").stderr
         if match := re.search(r"use one of (.*)", refusal):
             flag.kind = Kind.CHOICE
-            flag.choices = [re.sub(r"[A-Z]+$", "", each) for each in match[1].split(", ")]
+            flag.choices = [re.sub(r"[A-Z]+$", "", each) for each in match[1].split(", ")
+                            if try_value(folder, command, flag, each).returncode == 0]
 
 
 def read_command(folder: Path, words: list[str], summary: str = "") -> Command:

@@ -45,7 +45,15 @@ static void print_overview(FILE *stream)
           stream);
     for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
         fprintf(stream, "  %-10s %s\n", commands[i].name, commands[i].summary);
-    fputs("\nExamples:\n"
+    fputs("\nExit status:\n"
+          "  0 done, 1 failed, 2 wrong usage, 3 over the limit of 'diff --fail-over'.\n"
+          "  A command's own is passed on: 125 if Perch failed, 126 and 127 as in a shell.\n"
+          "\nEnvironment:\n"
+          "  DEBUGINFOD_URLS   servers to fetch debug files from\n"
+          "  NO_COLOR          print no colour\n"
+          "  PERCH_TOKEN       the secret that 'snapshot --to' and 'collect' share\n"
+          "  CLICKHOUSE_USER, CLICKHOUSE_PASSWORD, PYROSCOPE_USER, PYROSCOPE_PASSWORD\n"
+          "\nExamples:\n"
           "  perch record -- python3 job.py   profile a command into profile.perch\n"
           "  perch report                     see where its time went\n"
           "  perch help report                see what else a report can show\n"

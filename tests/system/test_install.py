@@ -100,6 +100,12 @@ class MovedCopyTest(PerchTest):
         output("env", f"PATH={installed()}/bin", "./with_static")
         self.assertEqual(Recording().info["engine"], "inproc")
 
+    def test_the_manual_has_what_it_links_to(self):
+        links = [page.parent / path for page in (installed() / "share/doc/perch").rglob("*.md")
+                 for path in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())]
+        self.assertGreater(len(links), 100)
+        self.assertEqual([link for link in links if not link.exists()], [])
+
     def test_the_unit_names_the_prefix_and_not_destdir(self):
         text = (installed() / "lib/systemd/system/perch.service").read_text()
         self.assertIn(f'\nExecStart="{PREFIX}/bin/perch" daemon ', text)
@@ -125,7 +131,7 @@ class ManPageTest(PerchTest):
                 page = installed() / f"share/man/man1/{'-'.join(words)}.1"
                 shown = output(tool("mandoc"), "-T", "ascii", "-O", "width=1000", page)
                 shown = " ".join(re.sub(".\b", "", shown).split())
-                text = re.sub(r"(?m)^(Usage|Examples|Environment):|:$", "", help_of(*words))
+                text = re.sub(r"(?m)^(Usage|Examples|Exit status|Environment):|:$", "", help_of(*words))
                 for line in re.sub(r"(?s)Commands\n.*?\n\n", "", text).splitlines():
                     self.assertIn(" ".join(line.split()), shown)
 
@@ -144,6 +150,7 @@ class CompletionTest(PerchTest):
         "perch help ann": "perch help annotate",
         "perch report --callers main --tre": "perch report --callers main --tree",
         "perch record --engine in": "perch record --engine inproc",
+        "perch daemon --engine in": "perch daemon --engine in",
         "perch export --format=spe": "perch export --format=speedscope",
         "perch report --by lab": "perch report --by label:",
         "perch report -i bef": "perch report -i before.perch",
