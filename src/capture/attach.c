@@ -208,7 +208,9 @@ struct error *attach(const struct target *target, struct perf_set_plan *plan,
         else if (error->code == EMFILE && plan->has_small_stacks)
             plan->has_small_stacks = false;
         else if (error->code == ENOMEM)
-            return error_with_hint(TAKE(error), "raise the limit on locked memory (ulimit -l)");
+            return error_with_hint(
+                TAKE(error),
+                "raise the limit on locked memory (ulimit -l), or stop your other profilers");
         else if (error->code == EMFILE)
             return error_with_hint(TAKE(error), "raise the limit on open files (ulimit -n)");
         else

@@ -48,12 +48,18 @@ class RestrictionTest(PerchTest):
         succeeded(self.try_record("-p", target.pid, "-d", "400ms", prefix=nobody))
         self.assert_chain(Recording().samples, (*THREAD, "existing_thread"))
 
+    def need_own_allowance(self):
+        if not machine.privileged():
+            self.skipTest("other tests use up this user's allowance of locked memory")
+
     def test_no_locked_memory_without_privilege(self):
+        self.need_own_allowance()
         recording = self.record_chain([*self.unprivileged(LONER), "prlimit", "--memlock=0"])
         self.assert_says_once(recording, "(?i)memlock|locked memory|ulimit -l")
 
     @each_engine
     def test_no_locked_memory(self):
+        self.need_own_allowance()
         self.record_chain(["prlimit", "--memlock=0"])
 
     @each_engine
