@@ -123,7 +123,7 @@ def boot(initramfs, cpu, boot_flags):
     folder = new_folder()
     try:
         subprocess.run(
-            [tool(qemu), *devices, "-accel", "tcg", "-cpu", cpu, "-smp", "2", "-m", "1024",
+            [tool(qemu), *devices, "-accel", KIND.emulator, "-cpu", cpu, "-smp", "2", "-m", "1024",
              "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
              "-kernel", kernel, "-initrd", initramfs,
              "-append", f"{KIND.boot_flags} quiet panic=-1 {boot_flags}"],
@@ -143,11 +143,4 @@ def run_in_guest(script, programs=(), modules=(), cpu=KIND.cpu, boot_flags=""):
     `programs` are in /usr/bin, and `modules` are /modules/NAME.ko. The script stops at the first
     command that fails, which raises an error with the guest's console.
     """
-    initramfs = make_initramfs(script, programs, modules)
-    try:
-        return boot(initramfs, cpu, boot_flags)
-    except AssertionError as error:
-        # When the kernel patches its own code, QEMU may go on running a breakpoint that has gone.
-        if not re.search(r"\bint3: 0000 \[#1\]", str(error)):
-            raise
-    return boot(initramfs, cpu, boot_flags)
+    return boot(make_initramfs(script, programs, modules), cpu, boot_flags)

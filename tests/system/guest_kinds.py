@@ -12,6 +12,9 @@ class Kind:
     # Of the packages that match, the one with the highest version.
     kernel: str = r"^linux-image-cloud-amd64$"
     qemu: tuple = ("qemu-system-x86_64", "-serial", "file:console", "-serial", "file:out.tgz")
+    # The kernel patches its own code by way of breakpoints. With a thread for each CPU, QEMU 7.2 can
+    # keep running one that has gone, and the guest panics or hangs.
+    emulator: str = "tcg,thread=single"
     cpu: str = "qemu64"
     # A busy host can stall the emulated timer for longer than the kernel's test of it waits.
     boot_flags: str = "console=ttyS0 no_timer_check"
@@ -31,6 +34,7 @@ KINDS = {
         kernel=r"^linux-image-cloud-arm64$",
         qemu=("qemu-system-aarch64", "-machine", "virt,gic-version=3", "-serial", "file:console",
               "-chardev", "file,id=out,path=out.tgz", "-device", "pci-serial,chardev=out"),
+        emulator="tcg",
         # Pointer authentication, with a cheaper cipher than the architecture's.
         cpu="max,pauth-impdef=on",
         boot_flags="console=ttyAMA0",
