@@ -12,8 +12,8 @@ class Kind:
     # Of the packages that match, the one with the highest version.
     kernel: str = r"^linux-image-cloud-amd64$"
     qemu: tuple = ("qemu-system-x86_64", "-serial", "file:console", "-serial", "file:out.tgz")
-    # The kernel patches its own code by way of breakpoints. With a thread for each CPU, QEMU 7.2 can
-    # keep running one that has gone, and the guest panics or hangs.
+    # The kernel patches its own code by way of breakpoints. With a thread for each CPU, QEMU 7.2
+    # can keep running one that has gone, and the guest panics or hangs.
     emulator: str = "tcg,thread=single"
     cpu: str = "qemu64"
     # A busy host can stall the emulated timer for longer than the kernel's test of it waits.

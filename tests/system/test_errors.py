@@ -142,7 +142,7 @@ class FlagErrorTest(PerchTest):
         Path("stacks").write_text("main 1\n")
 
     def test_a_flag_cannot_be_abbreviated(self):
-        for flags in (["--tre"], ["--tre=1"], ["--c"], ["--ro", 1], ["--ro=1"], ["--ro"], ["--hel"]):
+        for flags in (["--tre"], ["--tre=1"], ["--c"], ["--ro", 1], ["--ro=1"], ["--ro"], ["--h"]):
             with self.subTest(flags):
                 name = flags[0].split("=")[0]
                 self.assert_error(perch("report", "-i", "stacks", *flags), 2,

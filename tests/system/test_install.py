@@ -131,7 +131,8 @@ class ManPageTest(PerchTest):
                 page = installed() / f"share/man/man1/{'-'.join(words)}.1"
                 shown = output(tool("mandoc"), "-T", "ascii", "-O", "width=1000", page)
                 shown = " ".join(re.sub(".\b", "", shown).split())
-                text = re.sub(r"(?m)^(Usage|Examples|Exit status|Environment):|:$", "", help_of(*words))
+                text = re.sub(r"(?m)^(Usage|Examples|Exit status|Environment):|:$", "",
+                              help_of(*words))
                 for line in re.sub(r"(?s)Commands\n.*?\n\n", "", text).splitlines():
                     self.assertIn(" ".join(line.split()), shown)
 
