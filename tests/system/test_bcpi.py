@@ -150,7 +150,7 @@ class BcpiqueryTest(PerchTest):
         self.assertEqual(self.rows("programs", "--begin", early, "--end", late, **far_east),
                          everything)
         self.assertEqual(self.rows("programs", "--begin", late, **far_east), [])
-        self.assertEqual(self.rows("programs", "--host", os.uname().nodename), everything)
+        self.assertEqual(self.rows("programs", "--hostname", os.uname().nodename), everything)
         self.assertEqual(self.rows("programs", "--hostname", "elsewhere"), [])
 
     def test_the_environment_says_where_symbols_are(self):
