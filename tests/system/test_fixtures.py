@@ -5,7 +5,8 @@ They are of tests/programs/split.c, which spends 50, 30 and 20% of its time in t
 import shutil
 from pathlib import Path
 
-from harness import PerchTest, Recording
+from fleet import FleetCase, push, start_servers
+from harness import PerchTest, Recording, succeeded
 from programs import REPOSITORY
 
 FIXTURES = REPOSITORY / "tests/fixtures"
@@ -38,3 +39,17 @@ class FormatOneTest(PerchTest):
                 found = totals(store, "--label", "region=eu", "--host", "example")
                 self.assertEqual(store.json("info")["events"][0]["weight"], 1_005_746_901)
                 self.assertAlmostEqual(found["fifty"] / 1_005_746_901, 0.497, delta=0.001)
+
+
+class SchemaOneTest(FleetCase):
+    def test_database(self):
+        (server,) = start_servers(type(self))
+        server.sql("CREATE DATABASE perch")
+        for statement in (FIXTURES / "fleet-1.sql").read_text().split(";\n")[:-1]:
+            server.sql(statement, "perch")
+
+        address, store = server.address("perch"), FIXTURES / "store-1"
+        for flags in ((), ("--label", "region=eu"), ("--since", "2026-12-25T07:34:11Z")):
+            self.assert_holds(address, store, flags=flags)
+        # Or an upgraded host would send its history a second time.
+        self.assertIn("sent 0 samples; 200 were there", succeeded(push(store, address)).stderr)
