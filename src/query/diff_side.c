@@ -125,13 +125,13 @@ static void allow_for_weights(struct diff_side *side)
 {
     AUTO_FREE VECTOR(uint64_t) counts = {0};
 
-    if (profile_has_times(&side->info) || !side->rows.count)
+    if (profile_has_times(&side->info))
         return;
     vector_for_each (row, &side->rows)
         vector_push(&counts, row->self.samples);
     vector_sort(&counts, compare_samples);
 
-    uint64_t step = counts.items[counts.count / 4];
+    uint64_t step = counts.count ? counts.items[counts.count / 4] : 0;
     if (step <= MAX_RARE_SAMPLES)
         return;
     side->assumed_step = step;
