@@ -3,8 +3,7 @@
 #include "base/file.h"
 
 #define LONG_WINDOW_NS (12 * HOUR_NS)
-/* Sampling leaves a tail of rare stacks. Counts are weights if three in four are larger than this.
- */
+/* Sampling leaves a tail of rare stacks. Counts are weights if three in four are over this. */
 #define MAX_RARE_SAMPLES 10000
 
 struct sum {
