@@ -50,6 +50,16 @@ ALLOCATOR void *vector_grow(void *items, size_t *capacity, size_t needed, size_t
          ? qsort((vector)->items, (vector)->count, sizeof(*(vector)->items), compare) \
          : (void)0)
 
+static inline int compare_int64(const void *left, const void *right)
+{
+    return COMPARE(*(const int64_t *)left, *(const int64_t *)right);
+}
+
+static inline int compare_uint64(const void *left, const void *right)
+{
+    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
 #define vector_free(vector) (free((vector)->items), (void)memset(vector, 0, sizeof(*(vector))))
 
 /* Declares `item` as a pointer to each item in turn. */

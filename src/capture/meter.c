@@ -11,11 +11,6 @@
 /* For when no gap could be seen. It is what an interrupt costs in a slow virtual machine. */
 #define ASSUMED_INTERRUPT_NS (15 * NS_PER_US)
 
-static int compare_gaps(const void *left, const void *right)
-{
-    return COMPARE(*(const int64_t *)left, *(const int64_t *)right);
-}
-
 /* A loop that reads the clock sees each interrupt as a gap. */
 static int64_t median_gap_ns(void)
 {
@@ -32,7 +27,7 @@ static int64_t median_gap_ns(void)
             gaps[count++] = gap_ns;
         before_ns = now_ns;
     }
-    qsort(gaps, count, sizeof(*gaps), compare_gaps);
+    qsort(gaps, count, sizeof(*gaps), compare_int64);
     return count == CALIBRATION_GAPS ? gaps[count / 2] : ASSUMED_INTERRUPT_NS;
 }
 

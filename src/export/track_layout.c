@@ -13,11 +13,6 @@ static int64_t bounded(wide_ns time_ns)
     return MIN(MAX(time_ns, 0), MAX_NS);
 }
 
-static int compare_lengths(const void *left, const void *right)
-{
-    return COMPARE(*(const int64_t *)left, *(const int64_t *)right);
-}
-
 static int64_t find_period(const struct tracks *tracks)
 {
     AUTO_VECTOR(int64_t) lengths = {0};
@@ -31,7 +26,7 @@ static int64_t find_period(const struct tracks *tracks)
         if (length_ns && tracks->has_times && !slice->aged && slice->state <= STATE_RUNNING)
             vector_push(&lengths, length_ns);
     }
-    vector_sort(&lengths, compare_lengths);
+    vector_sort(&lengths, compare_int64);
     return lengths.count ? lengths.items[lengths.count / 2] : NS_PER_MS;
 }
 

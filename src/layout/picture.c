@@ -42,11 +42,6 @@ stretch_list picture_line(const struct advice *advice, uint64_t line, bool after
     return list;
 }
 
-static int compare_numbers(const void *left, const void *right)
-{
-    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 line_number_list picture_lines(const struct advice *advice, size_t limit)
 {
     uint64_t last = (MAX(advice->structure->size, 1) - 1) / CACHE_LINE;
@@ -62,7 +57,7 @@ line_number_list picture_lines(const struct advice *advice, size_t limit)
             vector_push(&lines, field_offset(&advice->fields[m], true) / CACHE_LINE);
         }
     }
-    vector_sort(&lines, compare_numbers);
+    vector_sort(&lines, compare_uint64);
     vector_for_each (line, &lines)
         if (!distinct || *line != lines.items[distinct - 1])
             lines.items[distinct++] = *line;

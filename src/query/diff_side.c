@@ -113,11 +113,6 @@ static struct profile_info copy_info(const struct profile_info *info)
     };
 }
 
-static int compare_samples(const void *a, const void *b)
-{
-    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 /* Folded stacks do not say whether their counts are samples, nanoseconds or cycles. As samples, the
  * last two would have no noise. A rare stack has at least one sample, which bounds the noise. */
 static void allow_for_weights(struct diff_side *side)
@@ -128,7 +123,7 @@ static void allow_for_weights(struct diff_side *side)
         return;
     vector_for_each (row, &side->rows)
         vector_push(&counts, row->self.samples);
-    vector_sort(&counts, compare_samples);
+    vector_sort(&counts, compare_uint64);
 
     uint64_t step = counts.count ? counts.items[counts.count / 4] : 0;
     if (step <= MAX_RARE_SAMPLES)
