@@ -192,7 +192,7 @@ static struct error *convert_by_map(struct options *options, const struct clock_
         int64_t monotonic_ns;
 
         clock_map_find(map, options->from, given, &monotonic_ns);
-        if (!clock_map_read(map, options->to, monotonic_ns, value))
+        if (options->to != options->from && !clock_map_read(map, options->to, monotonic_ns, value))
             return error_with_hint(error_new("%" PRIu64 " is from before %s was known", given,
                                              clock_name(options->to)),
                                    "'perch info --clock %s' shows where that starts",

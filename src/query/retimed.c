@@ -19,7 +19,8 @@ typedef VECTOR(struct setback) setback_list;
 struct retimed {
     struct source source;
     struct source *inner;
-    struct retiming retiming;
+    struct retiming retiming; /* owns the maps, and gives the order of samples */
+    struct retiming way;      /* gives their times */
     setback_list setbacks;
 };
 
@@ -64,6 +65,17 @@ static bool convert(const struct retiming *retiming, int64_t *time_ns)
     return to_face(retiming, to_ruling(retiming, *time_ns), time_ns);
 }
 
+/* A guest knows its own TSC. By way of the host, a reading that the host never saw the counter at
+ * would go there by one offset and come back by another. */
+static struct retiming shortest_way(struct retiming retiming)
+{
+    if (retiming.host && retiming.face.id == CLOCK_ID_GUEST_TSC) {
+        retiming.host = NULL;
+        retiming.face.id = CLOCK_ID_TSC;
+    }
+    return retiming;
+}
+
 static setback_list find_setbacks(const struct retiming *retiming)
 {
     const struct clock_map *map = ruling_map(retiming);
@@ -91,14 +103,18 @@ bool retiming_sets_back(const struct retiming *retiming)
     return setbacks.count;
 }
 
-static int64_t setback_at(const setback_list *setbacks, int64_t ruling_ns)
+static int64_t setback_at(const struct retimed *retimed, int64_t time_ns)
 {
-    const struct setback *setback = setbacks->items;
+    const struct setback *setback = retimed->setbacks.items;
 
-    for (size_t count = setbacks->count; count > 1; count -= count / 2)
+    if (!setback)
+        return 0;
+
+    int64_t ruling_ns = to_ruling(&retimed->retiming, time_ns);
+    for (size_t count = retimed->setbacks.count; count > 1; count -= count / 2)
         if (setback[count / 2].from_ns <= ruling_ns)
             setback += count / 2;
-    return setback && setback->from_ns <= ruling_ns ? setback->total_ns : 0;
+    return setback->from_ns <= ruling_ns ? setback->total_ns : 0;
 }
 
 static struct error *tell_setback(struct relay *relay, int64_t setback_ns)
@@ -119,15 +135,14 @@ static bool is_selected(const struct relay *relay, int64_t time_ns)
 static struct error *relay_samples(struct sink *sink, const struct sample *samples, size_t count)
 {
     struct relay *relay = container_of(sink, struct relay, sink);
-    const struct retiming *retiming = &relay->retimed->retiming;
+    const struct retimed *retimed = relay->retimed;
     struct sample batch[BATCH_SAMPLES];
     size_t size = 0;
 
     for (size_t i = 0; i < count; i++) {
         struct sample sample = samples[i];
-        int64_t ruling_ns = to_ruling(retiming, sample.time_ns);
-        int64_t setback_ns = setback_at(&relay->retimed->setbacks, ruling_ns);
-        bool is_known = to_face(retiming, ruling_ns, &sample.time_ns);
+        int64_t setback_ns = setback_at(retimed, sample.time_ns);
+        bool is_known = convert(&retimed->way, &sample.time_ns);
 
         relay->left_out += is_known ? 0 : sample.count;
         if (!is_known || !is_selected(relay, sample.time_ns))
@@ -147,7 +162,7 @@ static struct error *relay_samples(struct sink *sink, const struct sample *sampl
 static bool convert_span(const struct relay *relay, int64_t *start_ns, int64_t *end_ns)
 {
     __int128 length_ns = (__int128)*end_ns - *start_ns;
-    bool is_known = convert(&relay->retimed->retiming, start_ns);
+    bool is_known = convert(&relay->retimed->way, start_ns);
 
     *end_ns = saturate(*start_ns + length_ns);
     if (relay->retimed->retiming.own) {
@@ -159,7 +174,7 @@ static bool convert_span(const struct relay *relay, int64_t *start_ns, int64_t *
 
 static bool convert_mark(const struct relay *relay, struct mark *mark)
 {
-    const struct retiming *retiming = &relay->retimed->retiming;
+    const struct retiming *retiming = &relay->retimed->way;
 
     switch (mark->kind) {
     case MARK_LOSS:
@@ -193,7 +208,7 @@ static struct error *relay_mark(struct sink *sink, const struct mark *mark)
  * guest's are the exception, and for those all of the source is read. */
 static void narrow(const struct retimed *retimed, struct selection *selection)
 {
-    const struct retiming *retiming = &retimed->retiming;
+    const struct retiming *retiming = &retimed->way;
     const struct clock_history *clocks = retimed->inner->clocks;
     int64_t since_ns = selection->since_ns, until_ns = selection->until_ns;
     int64_t first_ns = INT64_MIN, last_ns = INT64_MAX;
@@ -291,9 +306,10 @@ struct source *source_retime(struct source *source, struct retiming retiming)
         {.info = source->info, .scan = on_scan, .close = on_close},
         source,
         retiming,
+        shortest_way(retiming),
         find_setbacks(&retiming),
     };
     if (profile_has_times(&source->info))
-        convert_extent(&retiming, source->clocks, &retimed->source.info);
+        convert_extent(&retimed->way, source->clocks, &retimed->source.info);
     return &retimed->source;
 }

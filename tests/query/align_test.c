@@ -129,6 +129,30 @@ TEST(a_host_and_its_guest_line_up_by_every_clock)
                    "102@52 11@53 104@54 13@55 106@56 " PLACED);
 }
 
+/* As when a guest that was recording is restored from a snapshot: its counter starts at 0, and is
+ * then set to where it was. */
+TEST(a_guests_tsc_stands_where_the_host_did_not_see_it)
+{
+    const struct mark host[] = {
+        anchor(100, 0, 100 * SECOND, 1),
+        anchor(110, 10, 110 * SECOND, 1),
+        {MARK_GUEST_SCALE, .guest_scale = {101 * SECOND, {-101 * SECOND, 1}}},
+        {MARK_GUEST_SCALE, .guest_scale = {104 * SECOND, {GUEST_OFFSET, 1}}},
+    };
+    const struct mark guest[] = {
+        anchor(10, 3600, GUEST_OFFSET + 99 * SECOND, 2),
+        anchor(20, 3610, GUEST_OFFSET + 109 * SECOND, 2),
+    };
+
+    WRITE("host", host, 102, 106);
+    WRITE("guest", guest, 11, 14, 16);
+    assert_listing("host guest", by(CLOCK_ID_GUEST_TSC, ".."),
+                   "102@1 11@1100 14@1103 16@1105 106@1106 " PLACED);
+    assert_listing("host guest", by(CLOCK_ID_GUEST_TSC, "1102000000000..1104000000000"),
+                   "14@1103 " PLACED);
+    assert_listing("host guest", by(CLOCK_ID_REALTIME, ".."), "11@0 102@2 14@3 16@5 106@6 " PLACED);
+}
+
 TEST(a_recording_of_some_other_machine_keeps_its_own_clocks)
 {
     SCOPED(buffer_free) struct buffer found = {0};
@@ -224,6 +248,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         scratch_test(a_host_and_its_guest_line_up_by_every_clock),
+        scratch_test(a_guests_tsc_stands_where_the_host_did_not_see_it),
         scratch_test(a_recording_of_some_other_machine_keeps_its_own_clocks),
         scratch_test(samples_stay_in_order_when_the_wall_clock_is_set_back),
         scratch_test(samples_from_before_the_guest_was_there_are_counted),

@@ -61,11 +61,12 @@ class GuestClocksTest(PerchTest):
     @classmethod
     def setUpClass(cls):
         # The KVM guest has no Linux to record in. So its TSC is set to where this machine's was
-        # during a recording, which then stands for one made inside it.
+        # during a recording, which then stands for one made inside it. The first third of that is
+        # from before the counter was set, as if the guest had been restored from a snapshot.
         cls.inside = record("--", build("stamped.c"), 300, 700)
         cls.visits_inside = parse_visits(cls.inside.result.stdout)
         cls.results = run_in_guest(
-            f"tsc={cls.visits_inside[0].entry['tsc']}{SCRIPT}",
+            f"tsc={cls.visits_inside[100].entry['tsc']}{SCRIPT}",
             [perch_path(), build("stamped.c"), build("tiny_vmm.c")],
             ["irqbypass", "kvm", "kvm-amd"], cpu="qemu64,+svm,+npt", boot_flags="tsc=reliable")
         cls.visits = parse_visits((cls.results / "visits").read_text())
@@ -148,6 +149,11 @@ class GuestClocksTest(PerchTest):
                                            delta=5)
                     self.assertAlmostEqual(self.convert("kvmclock", "guest-tsc", kvmclock), tsc,
                                            delta=25)
+
+    def test_a_value_that_the_clock_jumped_over_is_itself(self):
+        skipped = self.visits_inside[0].entry["tsc"]
+        created = self.results / "created.perch"
+        self.assertEqual(self.convert("guest-tsc", "guest-tsc", skipped, "-i", created), skipped)
 
     def test_the_latest_parameters_give_the_guests_very_answer(self):
         with open("clock.json", "w") as file:
