@@ -2,6 +2,7 @@
 
 Each profile has `stacks`, which are lists of names from the root, with one sample each.
 """
+import ctypes
 import gzip
 import json
 import struct
@@ -86,18 +87,34 @@ def zstd_bomb(head: bytes, byte: bytes, size: int) -> bytes:
             + block(run, block_size, byte) * (size // block_size + 1) + block(raw, 0, b"", True))
 
 
-def perf_data_bomb(size: int) -> bytes:
-    """perf's pipe mode with -z: a software event, then records of an unknown type."""
+def zstd(content: bytes) -> bytes:
+    room = ctypes.create_string_buffer(len(content) + MIB)
+    size = ctypes.CDLL("libzstd.so.1").ZSTD_compress(
+        room, ctypes.c_size_t(len(room)), content, ctypes.c_size_t(len(content)), 3)
+    return room.raw[:size]
+
+
+def perf_record(kind: int, body: bytes) -> bytes:
+    return struct.pack("<IHH", kind, 0, 8 + len(body)) + body
+
+
+def perf_data_of(packed: bytes) -> bytes:
+    """perf's pipe mode with -z: a software event, then the records that zstd has `packed`."""
     attribute_record, compressed_record = 64, 81
-
-    def record(kind: int, body: bytes) -> bytes:
-        return struct.pack("<IHH", kind, 0, 8 + len(body)) + body
-
-    packed = zstd_bomb(b"", b"\x78", size)
     return (b"PERFILE2" + struct.pack("<Q", 16)
-            + record(attribute_record, struct.pack("<IIQQQ", 1, 64, 0, 1, 1).ljust(72, b"\0"))
-            + b"".join(record(compressed_record, packed[at:at + 2**15])
+            + perf_record(attribute_record, struct.pack("<IIQQQ", 1, 64, 0, 1, 1).ljust(72, b"\0"))
+            + b"".join(perf_record(compressed_record, packed[at:at + 2**15])
                        for at in range(0, len(packed), 2**15)))
+
+
+def perf_data_bomb(size: int) -> bytes:
+    """Its records are of an unknown type, and so quick to read."""
+    return perf_data_of(zstd_bomb(b"", b"\x78", size))
+
+
+def perf_samples_bomb(size: int) -> bytes:
+    sample = perf_record(9, struct.pack("<Q", 0x1000))
+    return perf_data_of(zstd(sample * (8 * MIB // len(sample))) * (size // (8 * MIB) + 1))
 
 
 @dataclass(frozen=True)
@@ -108,10 +125,19 @@ class Refusal:
     cause: str  # a regular expression for the error
     content: Callable[[], bytes] = bytes
     status: int = 1
+    is_piped: bool = False
+
+    def prefix(self) -> list[str]:
+        """What goes before perch."""
+        return [*(["sh", "-c", 'cat input | "$@"', "sh"] if self.is_piped else []), *MEMORY_CAP]
 
 
 def of_file(limit: str, name: str, cause: str, content: Callable[[], bytes]) -> Refusal:
     return Refusal(limit, name, ["report", "-i", "input"], cause, content)
+
+
+def of_pipe(limit: str, name: str, cause: str, content: Callable[[], bytes]) -> Refusal:
+    return Refusal(limit, f"{name}, piped", ["report", "-i", "-"], cause, content, is_piped=True)
 
 
 def of_flags(limit: str, cause: str, *arguments: str, status: int = 2) -> Refusal:
@@ -153,6 +179,16 @@ REFUSALS = [
     of_file(UNPACKED, "pprof, in gzip", "more than 4 GiB",
             lambda: gzip_bomb(pprof(ONE), field(6, b"name"), 4 * GIB)),
     of_file(UNPACKED, "perf record -z", "more than 4 GiB", lambda: perf_data_bomb(4 * GIB)),
+    of_file(UNPACKED, "perf record -z, of samples", "more than 4 GiB",
+            lambda: perf_samples_bomb(4 * GIB)),
+    of_file(UNPACKED, "folded, in gzip twice", "more than 4 GiB",
+            lambda: gzip.compress(gzip_bomb(b"", folded(ONE), 4 * GIB))),
+    of_pipe(UNPACKED, "folded, in gzip", "more than 4 GiB",
+            lambda: gzip_bomb(b"", folded(ONE), 4 * GIB)),
+    of_pipe(UNPACKED, "folded, in zstd", "more than 4 GiB",
+            lambda: zstd_bomb(SOME_LINES, b"\n", 4 * GIB)),
+    of_pipe(UNPACKED, "perf record -z, of samples", "more than 4 GiB",
+            lambda: perf_samples_bomb(4 * GIB)),
     of_file("512 MiB held whole", "speedscope, in zstd", "larger than 512 MiB",
             lambda: zstd_bomb(speedscope(ONE), b" ", 2 * GIB)),
 

@@ -26,7 +26,7 @@ def refusal_rows(lab: Lab) -> list[Row]:
     for refusal in oversized.REFUSALS:
         (lab.folder / "input").write_bytes(refusal.content())
         script = f'"$@" 2>error; [ $? = {refusal.status} ] && grep -Eq "$0" error'
-        outcome = lab.run("sh", "-c", script, refusal.cause, *MEMORY_CAP, lab.perch,
+        outcome = lab.run("sh", "-c", script, refusal.cause, *refusal.prefix(), lab.perch,
                           *refusal.arguments)
         slowest_s[refusal.limit] = max(slowest_s[refusal.limit], outcome.wall_s)
     return [Row(f"past {limit}, s", seconds, target=Target("<", 1))

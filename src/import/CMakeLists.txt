@@ -3,6 +3,7 @@ perch_module(import
     builder.c
     decimal.c
     folded.c
+    forecast.c
     gzip_size.c
     import.c
     input.c
@@ -12,6 +13,7 @@ perch_module(import
     perf_files.c
     perf_header.c
     perf_kernel.c
+    perf_packed.c
     perf_queue.c
     perf_replay.c
     perf_stacks.c

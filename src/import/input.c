@@ -270,6 +270,13 @@ static const struct file_input *file_under(struct input *input)
     return input->close == close_file ? container_of(input, struct file_input, input) : NULL;
 }
 
+struct error *input_tick(struct input *input)
+{
+    const struct file_input *file = file_under(input);
+
+    return file ? tick(file) : NULL;
+}
+
 struct error *input_report(struct input *input, uint64_t done)
 {
     if (done / PULL_BYTES == input->reported / PULL_BYTES)

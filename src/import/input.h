@@ -64,6 +64,10 @@ char *input_line(struct input *input, size_t *out_length);
 /* Puts all the rest in `out`, which starts empty. Fails with EFBIG past `limit`. */
 MUST_CHECK struct error *input_read_all(struct input *input, size_t limit, struct buffer *out);
 
+/* For a decoder that can make much of few bytes: lets the monitor hear that the work goes on, and
+ * gives back its error. */
+MUST_CHECK struct error *input_tick(struct input *input);
+
 /* For a reader that goes through what input_read_all() gave it: tells the monitor, now and then,
  * how far it has come, and gives back the monitor's error. */
 MUST_CHECK struct error *input_report(struct input *input, uint64_t done);

@@ -4,7 +4,9 @@
 #include <inttypes.h>
 #include <zstd.h>
 
+#include "import/forecast.h"
 #include "import/format.h"
+#include "import/perf_packed.h"
 #include "import/perf_queue.h"
 #include "import/perf_replay.h"
 #include "import/unpack.h"
@@ -28,6 +30,7 @@ struct perf_reader {
     ZSTD_DCtx *zstd;
     struct buffer unpacked; /* the start of a record that the next piece will complete */
     uint64_t unpacked_bytes;
+    struct forecast forecast;
 };
 
 struct section_place {
@@ -41,6 +44,7 @@ static void perf_reader_free(struct perf_reader *reader)
     perf_header_free(&reader->header);
     ZSTD_freeDCtx(reader->zstd);
     buffer_free(&reader->unpacked);
+    forecast_free(&reader->forecast);
 }
 
 static bool recognise(struct bytes head)
@@ -243,13 +247,35 @@ static struct error *take_unpacked_records(struct perf_reader *reader)
     return NULL;
 }
 
+static void start_unpacking(struct perf_reader *reader)
+{
+    reader->forecast = forecast_start(reader->input);
+    reader->zstd = ZSTD_createDCtx();
+    if (!reader->zstd)
+        abort(); /* out of memory */
+}
+
+/* `offset` is how far the input has been unpacked. */
+static struct error *check_unpacked_size(struct perf_reader *reader, uint64_t offset)
+{
+    const uint64_t limit = MAX_UNPACKED_BYTES;
+    struct input *again =
+        forecast_take_if_large(&reader->forecast, offset, reader->unpacked_bytes, limit);
+    bool will_fit =
+        !again ||
+        succeeded(measure_packed(perf_packed_stream(again, reader->header.swapped), limit));
+
+    if (will_fit && reader->unpacked_bytes <= limit)
+        return NULL;
+    return error_with_hint(unpacked_too_large(limit),
+                           "record without -z, or pipe in the output of 'perf script'");
+}
+
 static struct error *take_compressed(struct perf_reader *reader, struct bytes piece)
 {
     ZSTD_inBuffer from = {piece.data, piece.size};
     ZSTD_outBuffer to;
 
-    if (!reader->zstd && !(reader->zstd = ZSTD_createDCtx()))
-        abort(); /* out of memory */
     do {
         to = (ZSTD_outBuffer){buffer_reserve(&reader->unpacked, UNPACK_STEP_BYTES),
                               UNPACK_STEP_BYTES};
@@ -260,10 +286,9 @@ static struct error *take_compressed(struct perf_reader *reader, struct bytes pi
                 error_new("its compressed records are damaged: %s", ZSTD_getErrorName(status)));
         reader->unpacked.size += to.pos;
         reader->unpacked_bytes += to.pos;
-        if (reader->unpacked_bytes > MAX_UNPACKED_BYTES)
-            return error_with_hint(unpacked_too_large(MAX_UNPACKED_BYTES),
-                                   "record without -z, or pipe in the output of 'perf script'");
+        TRY(check_unpacked_size(reader, reader->input->offset + from.pos));
         TRY(take_unpacked_records(reader));
+        TRY(input_tick(reader->input));
     } while (from.pos < from.size || to.pos == to.size);
     return NULL;
 }
@@ -277,9 +302,8 @@ static struct error *take_outer_record(struct perf_reader *reader, struct bytes 
     *out_extra = 0;
     switch (field_record_header(&body).type) {
     case RECORD_COMPRESSED:
-        return take_compressed(reader, cursor_bytes(&body.in, body.in.left));
     case RECORD_COMPRESSED_2:
-        return take_compressed(reader, cursor_bytes(&body.in, field_u64(&body)));
+        return take_compressed(reader, perf_packed_piece(record, reader->header.swapped));
     case RECORD_TRACING_DATA:
         *out_extra = field_u32(&body);
         return NULL;
@@ -299,11 +323,14 @@ static struct error *read_records(struct perf_reader *reader, uint64_t end)
 
     while (input->offset < end) {
         struct bytes bytes = input_peek(input, RECORD_HEADER_BYTES);
-        uint16_t size = header_of(reader, bytes).size;
+        struct record_header header = header_of(reader, bytes);
+        uint16_t size = header.size;
         uint64_t extra;
 
         if (!bytes.size && end == UINT64_MAX)
             break;
+        if (!reader->zstd && perf_type_is_packed(header.type))
+            start_unpacking(reader);
         if (size < RECORD_HEADER_BYTES || (bytes = input_peek(input, size)).size < size) {
             builder_warn(reader->builder, "it is %s at byte %" PRIu64 "; what came before is read",
                          bytes.size >= MAX(size, RECORD_HEADER_BYTES) ? "damaged" : "cut short",

@@ -6,19 +6,17 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include "import/forecast.h"
 #include "import/gzip_size.h"
 
 #define GZIP_MAGIC "\x1f\x8b\x08"
 #define ZSTD_MAGIC "\x28\xb5\x2f\xfd"
-/* How often the whole size is estimated, from the ratio since the last time. */
-#define ESTIMATE_BYTES (4 * MIB)
 
 struct unpacker {
     struct input input;
     uint64_t size, limit;
     bool at_end; /* of one compressed stream; another may follow, as after `cat a.gz b.gz` */
-    uint64_t estimated_size, estimated_offset; /* where that last was, here and below */
-    bool is_measured;
+    struct forecast forecast;
     z_stream gzip;
     ZSTD_DCtx *zstd; /* NULL for gzip */
 };
@@ -72,43 +70,12 @@ static struct error *step_zstd(struct unpacker *unpacker, ZSTD_inBuffer *from, Z
     return ZSTD_isError(status) ? damaged(ZSTD_getErrorName(status)) : NULL;
 }
 
-static bool looks_too_large(struct unpacker *unpacker)
-{
-    struct input *below = unpacker->input.below;
-    uint64_t made = unpacker->size - unpacker->estimated_size;
-    uint64_t used = below->offset - unpacker->estimated_offset;
-
-    if (made < ESTIMATE_BYTES || !used)
-        return false;
-    unpacker->estimated_size = unpacker->size;
-    unpacker->estimated_offset = below->offset;
-    /* With a margin, since a measurement costs little beside parsing. */
-    return (double)input_left(below) * (double)made / (double)used > (double)unpacker->limit / 2;
-}
-
-/* Parsing up to the limit takes minutes, so a file that seems to pass it is measured first. One
- * that is damaged is left for the real reading to explain. */
-static struct error *measure(struct unpacker *unpacker)
-{
-    AUTO(input) struct input *again = input_again(unpacker->input.below);
-
-    unpacker->is_measured = true;
-    if (!again)
-        return NULL;
-    if (!unpacker->zstd)
-        return gzip_size(again, unpacker->limit) > unpacker->limit
-                   ? unpacked_too_large(unpacker->limit)
-                   : NULL;
-
-    again = input_unpacked(again, UINT64_MAX);
-    return input_skip(again, unpacker->limit + 1) ? unpacked_too_large(unpacker->limit) : NULL;
-}
-
 static struct error *pull(struct input *input, uint8_t *out, size_t size, size_t *out_size)
 {
     struct unpacker *unpacker = container_of(input, struct unpacker, input);
     ZSTD_outBuffer to = {out, size};
 
+    TRY(input_tick(input));
     while (!to.pos) {
         struct bytes packed = input_peek(input->below, 1);
         ZSTD_inBuffer from = {packed.data, packed.size};
@@ -125,7 +92,10 @@ static struct error *pull(struct input *input, uint8_t *out, size_t size, size_t
     *out_size = to.pos;
     if (unpacker->size > unpacker->limit)
         return unpacked_too_large(unpacker->limit);
-    return !unpacker->is_measured && looks_too_large(unpacker) ? measure(unpacker) : NULL;
+
+    struct input *again = forecast_take_if_large(&unpacker->forecast, input->below->offset,
+                                                 unpacker->size, unpacker->limit);
+    return again ? measure_packed(again, unpacker->limit) : NULL;
 }
 
 static void close_unpacker(struct input *input)
@@ -136,22 +106,42 @@ static void close_unpacker(struct input *input)
         ZSTD_freeDCtx(unpacker->zstd);
     else
         inflateEnd(&unpacker->gzip);
+    forecast_free(&unpacker->forecast);
     free(unpacker);
 }
 
-struct input *input_unpacked(struct input *input, uint64_t limit)
+static struct unpacker *unpacker_new(struct input *input, uint64_t limit)
 {
     const int gzip_window_bits = 16 + MAX_WBITS;
     bool is_gzip = starts_with(input, GZIP_MAGIC);
-
-    if (!is_gzip && !starts_with(input, ZSTD_MAGIC))
-        return input;
-
     struct unpacker *unpacker = NEW(struct unpacker);
+
     *unpacker = (struct unpacker){{pull, close_unpacker, input}, .limit = limit};
     if (!is_gzip)
         unpacker->zstd = ZSTD_createDCtx();
     if (is_gzip ? inflateInit2(&unpacker->gzip, gzip_window_bits) != Z_OK : !unpacker->zstd)
         abort(); /* out of memory */
+    return unpacker;
+}
+
+struct error *measure_packed(struct input *taken, uint64_t limit)
+{
+    AUTO(input) struct input *input = taken;
+
+    if (starts_with(input, GZIP_MAGIC))
+        return gzip_size(input, limit) > limit ? unpacked_too_large(limit) : NULL;
+    if (!starts_with(input, ZSTD_MAGIC))
+        return NULL;
+    input = &unpacker_new(input, UINT64_MAX)->input;
+    return input_skip(input, limit + 1) ? unpacked_too_large(limit) : NULL;
+}
+
+struct input *input_unpacked(struct input *input, uint64_t limit)
+{
+    if (!starts_with(input, GZIP_MAGIC) && !starts_with(input, ZSTD_MAGIC))
+        return input;
+
+    struct unpacker *unpacker = unpacker_new(input, limit);
+    unpacker->forecast = forecast_start(input);
     return &unpacker->input;
 }

@@ -4,8 +4,11 @@
 #include "import/input.h"
 
 /* If `input` starts as gzip or zstd does, a stream of what it holds, which takes it and fails past
- * `limit` bytes; for a plain file, as a rule long before it gets there. Otherwise `input` itself.
- */
+ * `limit` bytes, as a rule long before it gets there. Otherwise `input` itself. */
 struct input *input_unpacked(struct input *input, uint64_t limit);
+
+/* Closes `taken`, and fails if that is gzip or zstd of more than `limit` bytes. Damage is left for
+ * the real reading to explain. */
+MUST_CHECK struct error *measure_packed(struct input *taken, uint64_t limit);
 
 struct error *unpacked_too_large(uint64_t limit);

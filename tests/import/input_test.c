@@ -183,7 +183,12 @@ static struct input *file_of(const struct buffer *content)
     return input_from_fd(fd, (struct input_monitor){0});
 }
 
-TEST(a_file_that_unpacks_to_too_much_fails_early_and_no_other_does)
+static struct input *pipe_of(const struct buffer *content)
+{
+    return trickle_of(content->data, content->size, 1);
+}
+
+TEST(a_file_or_pipe_that_unpacks_to_too_much_fails_early_and_no_other_does)
 {
     const size_t members = 32, size = members * MIB;
     AUTO_FREE char *text = xcalloc(MIB + 1, 1);
@@ -198,14 +203,18 @@ TEST(a_file_that_unpacks_to_too_much_fails_early_and_no_other_does)
             else
                 append_gzip(&packed, text);
 
-        AUTO(input) struct input *within = input_unpacked(file_of(&packed), size);
-        assert_true(input_skip(within, size));
-        assert_false(input_skip(within, 1));
-        assert_ok(input_take_error(within));
+        for (int is_pipe = 0; is_pipe < 2; is_pipe++) {
+            __auto_type stream_of = is_pipe ? pipe_of : file_of;
 
-        AUTO(input) struct input *past = input_unpacked(file_of(&packed), size - 1);
-        assert_false(input_skip(past, size / 4));
-        assert_fails(input_take_error(past), "unpacks to more than");
+            AUTO(input) struct input *within = input_unpacked(stream_of(&packed), size);
+            assert_true(input_skip(within, size));
+            assert_false(input_skip(within, 1));
+            assert_ok(input_take_error(within));
+
+            AUTO(input) struct input *past = input_unpacked(stream_of(&packed), size - 1);
+            assert_false(input_skip(past, size / 4));
+            assert_fails(input_take_error(past), "unpacks to more than");
+        }
     }
 }
 
@@ -278,7 +287,7 @@ int main(void)
         cmocka_unit_test(a_line_may_have_a_mebibyte_and_no_more),
         cmocka_unit_test(gzip_members_follow_each_other),
         cmocka_unit_test(gzip_is_measured_exactly_without_unpacking),
-        cmocka_unit_test(a_file_that_unpacks_to_too_much_fails_early_and_no_other_does),
+        cmocka_unit_test(a_file_or_pipe_that_unpacks_to_too_much_fails_early_and_no_other_does),
         cmocka_unit_test(a_cut_or_damaged_stream_is_an_error),
         cmocka_unit_test(utf16_of_either_order_becomes_utf8),
         cmocka_unit_test(a_pipe_can_be_read_ahead_of_its_position),

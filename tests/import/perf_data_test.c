@@ -1,4 +1,7 @@
 #include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+#include <zstd.h>
 
 #include "base/file.h"
 #include "import/listing.h"
@@ -246,6 +249,38 @@ TEST(files_past_the_limit_are_not_taken_for_generated_code)
     assert_true(is_noted);
 }
 
+static struct error *stop_at_tenth(void *ticks, uint64_t done, uint64_t total)
+{
+    (void)done, (void)total;
+    return ++*(int *)ticks >= 10 ? error_new("stopped") : NULL;
+}
+
+/* Each file is so small that it is read in one go. */
+TEST(unpacking_can_be_stopped)
+{
+    const uint32_t unknown_record = 200;
+
+    for (int is_inside = 0; is_inside < 2; is_inside++) {
+        struct perf_writer writer = {FORM_PIPE | (is_inside ? FORM_COMPRESSED : 0), two_events, 2};
+
+        for (size_t i = 0; i < MIB; i++)
+            end_record(&writer, unknown_record, 0);
+
+        SCOPED(buffer_free) struct buffer file = finish_file(&writer), packed = {0};
+        packed.size = ZSTD_compress(buffer_reserve(&packed, MIB), MIB, file.data, file.size, 1);
+
+        const struct buffer *content = is_inside ? &file : &packed;
+        int fd = memfd_create("input", MFD_CLOEXEC), ticks = 0;
+        require(content->size < 64 * KIB && pwrite(fd, content->data, content->size, 0) > 0);
+
+        struct source *source = NULL;
+        assert_fails(import_read(input_from_fd(fd, (struct input_monitor){stop_at_tenth, &ticks}),
+                                 "file", &(struct import_options){.search.root_fd = OWN_ROOT},
+                                 &source),
+                     "stopped");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -259,6 +294,7 @@ int main(void)
         cmocka_unit_test(records_leave_the_queue_in_order_two_rounds_later),
         cmocka_unit_test(damage_does_no_harm),
         cmocka_unit_test(files_past_the_limit_are_not_taken_for_generated_code),
+        cmocka_unit_test(unpacking_can_be_stopped),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

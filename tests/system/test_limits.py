@@ -7,8 +7,7 @@ import sys
 from pathlib import Path
 
 import machine
-from harness import MAIN, TRUNCATED, PerchTest, finish, perch, perch_path, record, spawn
-from harness import succeeded, under
+from harness import MAIN, TRUNCATED, PerchTest, perch, record, succeeded, under
 from programs import REPOSITORY, build
 
 sys.path.append(str(REPOSITORY))
@@ -36,14 +35,16 @@ class PastTest(PerchTest):
         for refusal in oversized.REFUSALS:
             with self.subTest(limit=refusal.limit, of=refusal.name):
                 Path("input").write_bytes(refusal.content())
-                result = perch(*refusal.arguments, prefix=MEMORY_CAP)
+                result = perch(*refusal.arguments, prefix=refusal.prefix())
                 self.assert_error(result, refusal.status, refusal.cause)
 
-    def test_a_pipe_cannot_be_measured_but_is_still_bounded(self):
-        Path("input").write_bytes(oversized.zstd_bomb(oversized.speedscope(ONE), b" ", 5 * GIB))
-        shell = ["sh", "-c", 'cat input | "$@"', "sh"]
-        result = finish(spawn([*shell, *MEMORY_CAP, perch_path(), "report", "-i", "-"]))
-        self.assert_error(result, 1, "standard input: it is larger than 512 MiB")
+    def test_perf_records_are_measured_before_they_are_read(self):
+        """Reading would stop at the zeros, which are records without a size."""
+        sound = oversized.zstd_bomb(b"", b"\x78", 16 * MIB)
+        for size, cause in (GIB, "a compressed record has no size"), (4 * GIB, "more than 4 GiB"):
+            content = oversized.perf_data_of(sound + oversized.zstd_bomb(b"", b"\0", size))
+            Path("input").write_bytes(content)
+            self.assert_error(perch("report", "-i", "input", prefix=MEMORY_CAP), 1, cause)
 
     def test_17_events_between_two_sources(self):
         Path("first").write_bytes(oversized.pprof(ONE, events=16))
