@@ -4,6 +4,7 @@
 #include <sys/auxv.h>
 #include <xxhash.h>
 
+#include "base/affix.h"
 #include "binary/headers.h"
 #include "binary/image.h"
 #include "binary/unpack.h"
@@ -237,7 +238,7 @@ bool binary_section(struct binary *binary, const char *name, struct section *out
     const struct section_header *header = headers_find_section(&binary->headers, name);
     bool packed = header && (header->flags & SHF_COMPRESSED);
 
-    if (!header && strncmp(name, ".debug_", strlen(".debug_")) == 0) {
+    if (!header && starts_with(name, ".debug_")) {
         AUTO_FREE char *old_name = xasprintf(".z%s", name + 1);
 
         header = headers_find_section(&binary->headers, old_name);

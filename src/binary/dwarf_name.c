@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "base/affix.h"
 #include "base/memory.h"
 #include "binary/demangle.h"
 #include "binary/dwarf_entry.h"
@@ -73,7 +74,7 @@ static bool set_to_function_scope(struct buffer *out, const char *mangled)
     AUTO_FREE char *local = xasprintf("_ZZ%.*sE1x", (int)MAX_PART_LENGTH, mangled + 2);
     SCOPED(buffer_free) struct buffer text = {0};
 
-    if (strncmp(function_name(local, &text), "_Z", 2) == 0)
+    if (starts_with(function_name(local, &text), "_Z"))
         return false;
     out->size = 0;
     buffer_append(out, text.data, text.size - 1);
@@ -96,8 +97,8 @@ static void append_scope(struct buffer *out, Dwarf_Die *scope, const char *funct
     else if (tag == DW_TAG_namespace)
         buffer_append_text(out, "(anonymous namespace)");
     else
-        buffer_append_text(out, strncmp(function, "operator()", 10) == 0 ? "{lambda}"
-                                                                         : "{unnamed type}");
+        buffer_append_text(out,
+                           starts_with(function, "operator()") ? "{lambda}" : "{unnamed type}");
     buffer_append_text(out, "::");
 }
 

@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <errno.h>
 
+#include "base/affix.h"
 #include "base/buffer.h"
 #include "binary/debug_file.h"
 #include "binary/demangle.h"
@@ -62,7 +63,7 @@ struct error *function_find(struct binary *binary, const char *function, int roo
     char *end;
 
     *out = strtoull(function, &end, 16);
-    if (strncmp(function, "0x", 2) == 0 && !*end)
+    if (starts_with(function, "0x") && !*end)
         return NULL;
 
     AUTO(binary)

@@ -1,5 +1,6 @@
 #include "binary/globals.h"
 
+#include "base/affix.h"
 #include "base/map.h"
 #include "binary/symbol_table.h"
 
@@ -126,7 +127,7 @@ bool globals_is_table(const struct globals *globals, uint64_t elf_address)
 {
     vector_for_each (section, &binary_headers(globals->binary)->sections) {
         if ((section->flags & SHF_ALLOC) && elf_address - section->elf_address < section->size &&
-            (strncmp(section->name, ".rodata", 7) == 0 || strncmp(section->name, ".got", 4) == 0))
+            (starts_with(section->name, ".rodata") || starts_with(section->name, ".got")))
             return true;
     }
     return false;

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 
+#include "base/affix.h"
 #include "base/file.h"
 #include "base/vector.h"
 
@@ -42,7 +43,7 @@ void packages_free(struct packages *packages)
 
 static const char *without_lib(const char *name)
 {
-    return strncmp(name, "lib", 3) == 0 ? name + 3 : name;
+    return starts_with(name, "lib") ? name + 3 : name;
 }
 
 /* The longest start that the package's name shares with a part of the path. Packages are mostly
@@ -119,8 +120,8 @@ static bool read_list(int root_fd, const struct list *list, struct buffer *text)
 /* /bin, /sbin and /lib* are links into /usr, and a package may list its files under either. */
 static const char *without_usr(const char *path)
 {
-    bool merged = strncmp(path, "/usr/lib", 8) == 0 || strncmp(path, "/usr/bin/", 9) == 0 ||
-                  strncmp(path, "/usr/sbin/", 10) == 0;
+    bool merged = starts_with(path, "/usr/lib") || starts_with(path, "/usr/bin/") ||
+                  starts_with(path, "/usr/sbin/");
 
     return merged ? path + strlen("/usr") : path;
 }
@@ -153,7 +154,7 @@ static char *debug_package_of(const char *package)
         return xasprintf("python3.%s-dbg", version);
     if (sscanf(package, "openjdk-%15[0-9]", version) == 1)
         return xasprintf("openjdk-%s-dbg", version);
-    if (strncmp(package, "linux-image-", strlen("linux-image-")) == 0)
+    if (starts_with(package, "linux-image-"))
         return xasprintf("%s-dbg", package);
     return xasprintf("%s-dbgsym", package);
 }
@@ -165,7 +166,7 @@ char *packages_find_debug(struct packages *packages, const char *path)
     /* Proving that nothing owns a file takes every list, and these places hold no package's. */
     static const char *const unpackaged[] = {"/home/", "/root/", "/tmp/", "/usr/local/"};
     for (size_t i = 0; i < ARRAY_SIZE(unpackaged); i++) {
-        if (strncmp(path, unpackaged[i], strlen(unpackaged[i])) == 0)
+        if (starts_with(path, unpackaged[i]))
             return NULL;
     }
     if (path[0] != '/' || strpbrk(path, "\r\n"))

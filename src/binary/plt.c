@@ -1,5 +1,6 @@
 #include "binary/plt.h"
 
+#include "base/affix.h"
 #include "binary/symbol_table.h"
 
 static const struct section_header *plt_section_at(const struct headers *headers,
@@ -8,7 +9,7 @@ static const struct section_header *plt_section_at(const struct headers *headers
     vector_for_each (section, &headers->sections) {
         if (elf_address - section->elf_address < section->bytes.size &&
             (section->flags & SHF_EXECINSTR) &&
-            (strncmp(section->name, ".plt", 4) == 0 || strcmp(section->name, ".iplt") == 0))
+            (starts_with(section->name, ".plt") || strcmp(section->name, ".iplt") == 0))
             return section;
     }
     return NULL;

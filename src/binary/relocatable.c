@@ -1,5 +1,6 @@
 #include "binary/relocatable.h"
 
+#include "base/affix.h"
 #include "base/buffer.h"
 #include "binary/headers.h"
 
@@ -65,7 +66,7 @@ static void place_sections(struct linker *linker, const struct headers *headers)
             Elf64_Shdr *section = &linker->sections[i];
             uint64_t alignment = MIN(MAX(section->sh_addralign, 1), MAX_SECTION_ALIGNMENT);
             bool is_lasting_code = (section->sh_flags & SHF_EXECINSTR) &&
-                                   strncmp(headers->sections.items[i].name, ".init", 5) != 0;
+                                   !starts_with(headers->sections.items[i].name, ".init");
 
             if (!(section->sh_flags & SHF_ALLOC) || is_lasting_code != (pass == 0))
                 continue;

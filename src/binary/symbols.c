@@ -1,5 +1,6 @@
 #include "binary/symbols.h"
 
+#include "base/affix.h"
 #include "binary/demangle.h"
 #include "binary/go_table.h"
 #include "binary/plt.h"
@@ -167,9 +168,9 @@ static size_t obscurity(const char *name)
 {
     size_t underscores = 0;
 
-    if (strncmp(name, "__vdso_", 7) == 0) /* its plain alias would be taken for libc's function */
+    if (starts_with(name, "__vdso_")) /* its plain alias would be taken for libc's function */
         return 0;
-    if (!*name || strncmp(name, "__GI_", 5) == 0) /* glibc's name for calls from within itself */
+    if (!*name || starts_with(name, "__GI_")) /* glibc's name for calls from within itself */
         return SIZE_MAX;
     while (underscores < 8 && name[underscores] == '_')
         underscores++;

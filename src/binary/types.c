@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include "base/affix.h"
 #include "base/hash.h"
 #include "base/map.h"
 #include "base/vector.h"
@@ -152,7 +153,7 @@ static struct field read_field(struct types *types, Dwarf_Die *die, uint64_t bit
         .die = *die,
     };
 
-    field.is_vtable = strncmp(field.name, "_vptr", 5) == 0 && dwarf_hasattr(die, DW_AT_artificial);
+    field.is_vtable = starts_with(field.name, "_vptr") && dwarf_hasattr(die, DW_AT_artificial);
     if (field.is_base && type->kind == TYPE_RECORD) {
         field.name = type->name;
         if (type->size == 1 &&

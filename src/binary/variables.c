@@ -1,5 +1,6 @@
 #include "binary/variables.h"
 
+#include "base/affix.h"
 #include "binary/dwarf_entry.h"
 
 #define MAX_NESTING 256
@@ -270,7 +271,7 @@ static bool returns_first_argument(Dwarf_Die *function)
     static const char *const names[] = {"memcpy", "memmove", "memset", "strcpy", "strncpy"};
     const char *name = dwarf_diename(function) ?: "";
 
-    name += strncmp(name, "__builtin_", 10) == 0 ? 10 : 0;
+    name += starts_with(name, "__builtin_") ? 10 : 0;
     for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
         if (strcmp(name, names[i]) == 0)
             return true;

@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <limits.h>
 
+#include "base/affix.h"
 #include "base/file.h"
 #include "capture/command.h"
 
@@ -55,7 +56,7 @@ static struct error *check_elf(const char *path, int fd, const Elf64_Ehdr *heade
         return NULL;
     }
     /* The loader can be run as a program. */
-    if (strncmp(path_base_name(path), "ld-", 3) == 0 || strcmp(path_base_name(path), "ld.so") == 0)
+    if (starts_with(path_base_name(path), "ld-") || strcmp(path_base_name(path), "ld.so") == 0)
         return NULL;
     return out_of_reach(path, "is statically linked",
                         "link it dynamically, or with libperch.a and a call of perch_start()");

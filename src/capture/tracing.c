@@ -9,6 +9,7 @@
 #include <sys/mount.h>
 #include <tracefs.h>
 
+#include "base/affix.h"
 #include "base/file.h"
 #include "clock/anchor.h"
 
@@ -154,7 +155,7 @@ static void choose_group(struct tracing *tracing)
     AUTO_FREE char *prefix = xasprintf("perch_%lx_", (unsigned long)namespace.st_ino);
     char **systems = tracefs_event_systems(tracing->directory);
     for (char **system = systems; system && *system; system++) {
-        if (strncmp(*system, prefix, strlen(prefix)) != 0)
+        if (!starts_with(*system, prefix))
             continue;
 
         pid_t owner = strtol(*system + strlen(prefix), NULL, 10);

@@ -157,12 +157,6 @@ static struct error *run_dump(struct request *request)
     return list(request, COUNT_BY_ADDRESS);
 }
 
-static struct error *discard(struct sink *sink, const struct sample *samples, size_t count)
-{
-    (void)sink, (void)samples, (void)count;
-    return NULL;
-}
-
 /* A store reads on past a damaged file, and says so in a note. */
 static struct error *refuse_skipping(struct sink *sink, const struct mark *mark)
 {
@@ -175,7 +169,7 @@ static struct error *refuse_skipping(struct sink *sink, const struct mark *mark)
 static struct error *run_check(struct request *request)
 {
     struct reading *reading = request->reading;
-    struct sink sink = {discard, refuse_skipping};
+    struct sink sink = {sink_discard, refuse_skipping};
 
     /* A store answers from its coarsest files that will do, so each of these reads others. */
     TRY(reading_open(reading));

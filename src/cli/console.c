@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdarg.h>
 
+#include "base/affix.h"
 #include "base/file.h"
 #include "cli/commands.h"
 #include "terminal/text.h"
@@ -47,7 +48,7 @@ int console_fail(struct error *error)
 
 const char *command_prefix(const char *command)
 {
-    return strncmp(path_base_name(command), "bcpi", strlen("bcpi")) == 0 ? "" : "perch ";
+    return starts_with(path_base_name(command), "bcpi") ? "" : "perch ";
 }
 
 int console_usage(const char *command, struct error *error)

@@ -98,14 +98,6 @@ static struct error *apply(void *context, int id, const char *value)
     }
 }
 
-static bool has_event(const struct profile_info *info, const char *name)
-{
-    for (size_t i = 0; i < info->event_count; i++)
-        if (strcmp(info->events[i].name, name) == 0)
-            return true;
-    return false;
-}
-
 /* Profilers have many names for CPU time. */
 static bool is_cpu_time(const struct event_info *event)
 {
@@ -126,13 +118,13 @@ static struct error *open_on_event(struct reading *reading, const struct event_i
 
     const struct profile_info *info = &reading->source->info;
     const struct event_info *first = &query_info(reading->query)->events[0];
-    bool has_same = has_event(info, wanted->name);
+    bool has_same = profile_has_event(info, wanted->name);
     bool stands_for_it = reading->filter.event || (is_cpu_time(first) && is_cpu_time(wanted));
     if (has_same ? strcmp(first->name, wanted->name) == 0 : stands_for_it)
         return NULL;
 
     AUTO_FREE char *unmodified = xstrndup(wanted->name, strcspn(wanted->name, ":"));
-    const char *name = !has_same && has_event(info, unmodified) ? unmodified : wanted->name;
+    const char *name = !has_same && profile_has_event(info, unmodified) ? unmodified : wanted->name;
     reading_close(reading);
     reading_pause(reading);
     choose_event(reading, name);

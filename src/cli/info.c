@@ -10,19 +10,13 @@ static const struct flag flags[] = {
     {0},
 };
 
-static struct error *discard(struct sink *sink, const struct sample *samples, size_t count)
-{
-    (void)sink, (void)samples, (void)count;
-    return NULL;
-}
-
 static struct error *run(struct reading *reading, bool json)
 {
     reading->all_events = reading->with_clocks = true;
     TRY(reading_open(reading));
     /* Even without filters, because reading it all is what finds damage. */
     TRY(query_scan(reading->query, NEED_NO_STACKS | NEED_NO_TASKS | NEED_ALL_READ,
-                   &(struct sink){discard}));
+                   &(struct sink){sink_discard}));
     reading_pause(reading);
 
     struct terminal terminal = terminal_for(stdout);

@@ -51,14 +51,6 @@ static void loop_free(struct loop *loop)
     auto_close(&loop->cursor_fd);
 }
 
-static int64_t own_cpu_ns(void)
-{
-    struct timespec used;
-
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-    return used.tv_sec * NS_PER_SECOND + used.tv_nsec;
-}
-
 /* Returns early if the daemon speaks or ends, and at once if it has. */
 static void sleep_for(struct loop *loop, int64_t length_ns)
 {
@@ -74,7 +66,7 @@ static void sleep_for(struct loop *loop, int64_t length_ns)
 static int64_t account(struct loop *loop)
 {
     double share = PUSHING_SHARE * loop->options->budget;
-    int64_t cpu_ns = own_cpu_ns() - loop->start_cpu_ns, now_ns = monotonic_now_ns();
+    int64_t cpu_ns = process_cpu_ns() - loop->start_cpu_ns, now_ns = monotonic_now_ns();
 
     loop->paid_ns = MAX(loop->paid_ns, now_ns) + (int64_t)((cpu_ns - *loop->cpu_ns) / share);
     *loop->cpu_ns = cpu_ns;
@@ -182,7 +174,7 @@ static struct error *prepare(struct loop *loop)
             ? http_client_new(address, push.monitor, &loop->pyroscope.client)
             : pusher_new(&push, &loop->pusher));
     notify(options->log, "pushing to %s/%s", address->server, address->name);
-    loop->start_cpu_ns = own_cpu_ns();
+    loop->start_cpu_ns = process_cpu_ns();
     return NULL;
 }
 

@@ -1,16 +1,11 @@
 #include "clock/history.h"
 
-/* Each kind of item starts with its time. */
-static int compare_times(const void *left, const void *right)
-{
-    return COMPARE(*(const int64_t *)left, *(const int64_t *)right);
-}
-
 void clock_history_sort(struct clock_history *history)
 {
-    vector_sort(&history->anchors, compare_times);
-    vector_sort(&history->guest_scales, compare_times);
-    vector_sort(&history->pvclocks, compare_times);
+    /* Each kind of item starts with its time. */
+    vector_sort(&history->anchors, compare_int64);
+    vector_sort(&history->guest_scales, compare_int64);
+    vector_sort(&history->pvclocks, compare_int64);
 }
 
 size_t clock_history_bytes(const struct clock_history *history)

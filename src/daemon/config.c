@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "base/affix.h"
 #include "base/file.h"
 #include "daemon/cpu_model.h"
 
@@ -31,7 +32,7 @@ static void blank_invisibles(char *text)
 
     for (char *at = text; *at; at++)
         for (size_t i = 0; i < ARRAY_SIZE(invisibles); i++)
-            if (strncmp(at, invisibles[i], strlen(invisibles[i])) == 0)
+            if (starts_with(at, invisibles[i]))
                 memset(at, ' ', strlen(invisibles[i]));
 }
 
@@ -40,7 +41,7 @@ static char *take_line(char **rest)
 {
     char *line = *rest, *end = line + strcspn(line, "\r\n");
 
-    *rest = end + (strncmp(end, "\r\n", 2) == 0 ? 2 : *end != '\0');
+    *rest = end + (starts_with(end, "\r\n") ? 2 : *end != '\0');
     *end = '\0';
     return line;
 }

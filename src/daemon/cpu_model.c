@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/affix.h"
 #include "base/compiler.h"
 
 #define ARM_LIMITED 0x41
@@ -54,7 +55,7 @@ static const struct model_range arm_parts[] = {
 static const char *field(const char *cpuinfo, const char *key)
 {
     for (const char *line = cpuinfo; *line; line += strspn(line, "\n")) {
-        if (strncmp(line, key, strlen(key)) == 0) {
+        if (starts_with(line, key)) {
             const char *rest = line + strlen(key);
 
             rest += strspn(rest, " \t");
@@ -79,7 +80,7 @@ static const char *look_up(const struct model_range *ranges, const char *family_
 
 static bool made_by(const char *cpuinfo, const char *vendor)
 {
-    return strncmp(field(cpuinfo, "vendor_id"), vendor, strlen(vendor)) == 0;
+    return starts_with(field(cpuinfo, "vendor_id"), vendor);
 }
 
 const char *cpu_model_config(const char *cpuinfo)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/affix.h"
 #include "base/secret.h"
 
 #define CHARSET_TAG "<meta charset=\"utf-8\""
@@ -16,11 +17,6 @@ struct shell {
     struct secret nonce;
     FILE *out;
 };
-
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
 
 static size_t folder_length(const char *path, size_t length)
 {

@@ -1,5 +1,6 @@
 #include "export/pprof.h"
 
+#include "base/affix.h"
 #include "export/pprof_tables.h"
 
 #define ROWS_PER_TICK 256
@@ -144,7 +145,7 @@ static bool needs_escape(const char *key)
     for (size_t i = 0; i < ARRAY_SIZE(taken); i++)
         if (strcmp(key, taken[i]) == 0)
             return true;
-    return strncmp(key, PPROF_LABEL_ESCAPE, strlen(PPROF_LABEL_ESCAPE)) == 0;
+    return starts_with(key, PPROF_LABEL_ESCAPE);
 }
 
 static bool is_overridden(const struct catalog *catalog, label_id first, label_id id)

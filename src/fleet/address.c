@@ -4,6 +4,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/affix.h"
+
 #define DIGITS "0123456789"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define MAX_HOST_LENGTH 253
@@ -24,7 +26,7 @@ bool is_fleet_address(const char *text)
 {
     size_t length = strspn(text, LETTERS DIGITS "+");
 
-    return length && strncmp(text + length, "://", 3) == 0;
+    return length && starts_with(text + length, "://");
 }
 
 static struct error *malformed(const char *problem)

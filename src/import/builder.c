@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "base/affix.h"
 #include "import/sample_log.h"
 #include "profile/translate.h"
 
@@ -94,12 +95,11 @@ static frame_id add_named_frame(struct builder *builder, string_id function)
 {
     struct catalog *catalog = builder->catalog;
     const char *name = catalog_string(catalog, function);
-    size_t length = strlen(name);
     struct frame frame = {.function = function, .flags = FRAME_RESOLVED};
 
     if (strcmp(name, "[truncated]") == 0)
         return catalog_stack(catalog, catalog_truncated_root(catalog)).frame;
-    if (length > strlen("_[k]") && strcmp(name + length - strlen("_[k]"), "_[k]") == 0) {
+    if (*name && ends_with(name + 1, KERNEL_SUFFIX)) {
         struct object kernel = {catalog_add_string(catalog, "[kernel]"), .kind = OBJECT_KERNEL};
 
         frame.object = catalog_add_object(catalog, kernel);

@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 #include <xxhash.h>
 
+#include "base/affix.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "clock/anchor.h"
@@ -160,7 +161,7 @@ struct module *perf_files_get(struct perf_files *files, const struct perf_entry 
     const char *id = entry->build_id.size ? hex : perf_header_build_id(files->origin->header, path);
     struct module *module = module_of(files, entry, id);
     /* Runtimes that never map code writable and executable at once do it through such a file. */
-    if (!module->binary && strncmp(path, "/memfd:", strlen("/memfd:")) == 0)
+    if (!module->binary && starts_with(path, "/memfd:"))
         return NULL;
     return module_acquire(module);
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/affix.h"
 #include "base/file.h"
 #include "binary/demangle.h"
 #include "binary/headers.h"
@@ -90,7 +91,7 @@ void perf_kernel_map(struct perf_kernel *kernel, const struct perf_entry *entry)
 
         jit_table_add_perf_map(&kernel->generated, (struct bytes){(uint8_t *)line, strlen(line)},
                                0);
-    } else if (strncmp(mapping->path, KERNEL_PATH, strlen(KERNEL_PATH)) == 0) {
+    } else if (starts_with(mapping->path, KERNEL_PATH)) {
         /* The path ends in a symbol at the start of the text, whose address is the offset. */
         kernel->text = mapping->file_offset;
         if (entry->build_id.size)
@@ -263,7 +264,7 @@ static struct named_kernel_frame name_address(struct perf_kernel *kernel, uint64
         .is_interrupt_entry = kernel_function_is_interrupt_entry(function),
     };
 
-    buffer_append_text(&kernel->name, "_[k]");
+    buffer_append_text(&kernel->name, KERNEL_SUFFIX);
     frame.function = catalog_add_string(kernel->catalog, buffer_text(&kernel->name));
     frame.flags |= found ? 0 : FRAME_UNNAMED;
     named.frame = catalog_add_frame(kernel->catalog, frame);

@@ -178,17 +178,6 @@ struct error *perf_tasks_apply(struct perf_tasks *tasks, const struct perf_entry
     return NULL;
 }
 
-static label_id add_label(struct catalog *catalog, label_id rest, const char *key,
-                          const char *value)
-{
-    if (!*value)
-        return rest;
-
-    struct label label = {rest, catalog_add_string(catalog, key)};
-    label.value = catalog_add_string(catalog, value);
-    return catalog_add_label(catalog, label);
-}
-
 static task_id add_task(struct perf_tasks *tasks, struct task task, uint64_t cgroup_id)
 {
     struct catalog *catalog = tasks->catalog;
@@ -202,7 +191,8 @@ static task_id add_task(struct perf_tasks *tasks, struct task task, uint64_t cgr
 
     struct cgroup_owner owner = cgroup_owner_of(catalog_string(catalog, task.cgroup));
     task.labels =
-        add_label(catalog, add_label(catalog, 0, "pod", owner.pod), "container", owner.container);
+        catalog_add_label_text(catalog, catalog_add_label_text(catalog, 0, "pod", owner.pod),
+                               "container", owner.container);
     return catalog_add_task(catalog, task);
 }
 

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/affix.h"
 #include "import/decimal.h"
 #include "import/format.h"
 #include "import/pprof_frames.h"
@@ -39,14 +40,6 @@ static struct error *read_text(struct reader *reader, int64_t index, const char 
     return error;
 }
 
-static bool has_event(const struct profile_info *info, const char *name)
-{
-    for (size_t i = 0; i < info->event_count; i++)
-        if (strcmp(info->events[i].name, name) == 0)
-            return true;
-    return false;
-}
-
 static struct error *add_column(struct reader *reader, const Pprof__Profile *heading,
                                 const Pprof__ValueType *type)
 {
@@ -59,7 +52,7 @@ static struct error *add_column(struct reader *reader, const Pprof__Profile *hea
 
     SCOPED(buffer_free) struct buffer distinct = {0};
     buffer_append_text(&distinct, *name ? name : "value");
-    while (has_event(&reader->builder->info, buffer_text(&distinct)))
+    while (profile_has_event(&reader->builder->info, buffer_text(&distinct)))
         buffer_printf(&distinct, "-%zu", reader->column_count + 1);
 
     int64_t unit_ns = time_unit_ns(unit);
@@ -107,23 +100,6 @@ static bool set_id(uint32_t *field, const char *text)
     return true;
 }
 
-static bool set_state(enum thread_state *state, const char *text)
-{
-    static const char *const names[STATE_COUNT] = {
-        [STATE_RUNNING] = "running",
-        [STATE_RUNNABLE] = "runnable",
-        [STATE_SLEEPING] = "sleeping",
-        [STATE_IO] = "io",
-    };
-
-    for (unsigned i = STATE_RUNNING; i < STATE_COUNT; i++)
-        if (strcmp(text, names[i]) == 0) {
-            *state = i;
-            return true;
-        }
-    return false;
-}
-
 static string_id *text_field(struct task *task, const char *key)
 {
     if (strcmp(key, PPROF_LABEL_THREAD) == 0)
@@ -148,8 +124,10 @@ static bool describe(struct origin *origin, const char *key, const char *text, s
         return set_id(&origin->task.pid, text);
     if (strcmp(key, PPROF_LABEL_TID) == 0)
         return set_id(&origin->task.tid, text);
-    if (strcmp(key, PPROF_LABEL_STATE) == 0)
-        return set_state(&origin->state, text);
+    if (strcmp(key, PPROF_LABEL_STATE) == 0 && thread_state_named(text)) {
+        origin->state = thread_state_named(text);
+        return true;
+    }
     if (strcmp(key, "thread_id") == 0 && !origin->task.tid)
         set_id(&origin->task.tid, text);
     if (strcmp(key, "thread_name") == 0 || strcmp(key, "thread_comm") == 0 ||
@@ -176,7 +154,7 @@ static struct error *read_label(struct reader *reader, const Pprof__Label *given
     const char *key = catalog_string(catalog, label.key);
     if (describe(origin, key, catalog_string(catalog, label.value), label.value))
         return NULL;
-    if (strncmp(key, PPROF_LABEL_ESCAPE, strlen(PPROF_LABEL_ESCAPE)) == 0)
+    if (starts_with(key, PPROF_LABEL_ESCAPE))
         label.key = catalog_add_string(catalog, key + strlen(PPROF_LABEL_ESCAPE));
     if (label.key && label.value)
         origin->task.labels = catalog_add_label(catalog, label);

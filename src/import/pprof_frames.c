@@ -2,12 +2,12 @@
 
 #include <inttypes.h>
 
+#include "base/affix.h"
 #include "base/file.h"
 #include "binary/demangle.h"
 #include "import/format.h"
 #include "import/text.h"
 
-#define KERNEL_SUFFIX "_[k]"
 /* Looking for a binary takes many system calls. */
 #define MAX_SEARCHES 4096
 #define MAX_NAME_BYTES (1 * GIB)
@@ -86,11 +86,6 @@ static const char *text_of(const struct pprof_frames *self, string_id id)
     return catalog_string(self->builder->catalog, id);
 }
 
-static bool ends_with(const char *text, const char *suffix)
-{
-    return text_ends_with((struct text){text, text + strlen(text)}, suffix);
-}
-
 static bool is_build_id(const char *text)
 {
     size_t length = strspn(text, "0123456789abcdef");
@@ -127,7 +122,7 @@ static struct error *add_mapping(struct pprof_frames *self, uint64_t id)
 
     const char *path = text_of(self, object.path);
     uint64_t start = entry->file_offset;
-    if (strncmp(path, "[kernel", strlen("[kernel")) == 0) {
+    if (starts_with(path, "[kernel")) {
         object.path = catalog_add_string(catalog, "[kernel]");
         object.kind = OBJECT_KERNEL;
         self->builder->info.kernel = true;

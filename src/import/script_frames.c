@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/affix.h"
 #include "base/file.h"
 #include "binary/demangle.h"
 #include "import/kernel_module.h"
@@ -10,11 +11,6 @@
 /* The top of a 64-bit address space, but for x86's page of old system calls. */
 #define KERNEL_START 0xffff000000000000
 #define VSYSCALL_PAGE 0xffffffffff600
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 /* Mappings whose names are in brackets, as those of modules are. */
 static bool is_special_mapping(const char *path)
@@ -81,7 +77,7 @@ static struct script_step parse_step(struct script_frames *frames, struct text t
                                     : "[unknown]",
                       shown.address);
     if (is_kernel)
-        buffer_append_text(&frames->name, "_[k]");
+        buffer_append_text(&frames->name, KERNEL_SUFFIX);
     frames->builder->info.kernel |= is_kernel;
 
     /* Where the kernel was loaded is not shown, so its addresses mean nothing. */

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <strings.h>
 
+#include "base/affix.h"
 #include "base/file.h"
 #include "import/decimal.h"
 #include "import/format.h"
@@ -118,11 +119,11 @@ static task_id find_task(struct builder *builder, const char *path)
     const char *name = path_base_name(path);
     char *end;
 
-    if (strncmp(name, prefix, strlen(prefix)) != 0 || !isdigit((unsigned char)name[strlen(prefix)]))
+    if (!starts_with(name, prefix) || !isdigit((unsigned char)name[strlen(prefix)]))
         return 0;
 
     unsigned long pid = strtoul(name + strlen(prefix), &end, 10);
-    if (!pid || pid > MAX_PID || strncmp(end, ".data", strlen(".data")) != 0)
+    if (!pid || pid > MAX_PID || !starts_with(end, ".data"))
         return 0;
 
     string_id comm = catalog_add_string(builder->catalog, "enclave");

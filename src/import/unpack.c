@@ -6,6 +6,7 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include "base/affix.h"
 #include "import/forecast.h"
 #include "import/gzip_size.h"
 
@@ -29,11 +30,9 @@ struct error *unpacked_too_large(uint64_t limit)
                            "unpack it first, or record for a shorter time");
 }
 
-static bool starts_with(struct input *input, const char *magic)
+static bool has_magic(struct input *input, const char *magic)
 {
-    struct bytes head = input_peek(input, strlen(magic));
-
-    return head.size >= strlen(magic) && memcmp(head.data, magic, strlen(magic)) == 0;
+    return bytes_start_with(input_peek(input, strlen(magic)), magic);
 }
 
 static struct error *damaged(const char *cause)
@@ -113,7 +112,7 @@ static void close_unpacker(struct input *input)
 static struct unpacker *unpacker_new(struct input *input, uint64_t limit)
 {
     const int gzip_window_bits = 16 + MAX_WBITS;
-    bool is_gzip = starts_with(input, GZIP_MAGIC);
+    bool is_gzip = has_magic(input, GZIP_MAGIC);
     struct unpacker *unpacker = NEW(struct unpacker);
 
     *unpacker = (struct unpacker){{pull, close_unpacker, input}, .limit = limit};
@@ -128,9 +127,9 @@ struct error *measure_packed(struct input *taken, uint64_t limit)
 {
     AUTO(input) struct input *input = taken;
 
-    if (starts_with(input, GZIP_MAGIC))
+    if (has_magic(input, GZIP_MAGIC))
         return gzip_size(input, limit) > limit ? unpacked_too_large(limit) : NULL;
-    if (!starts_with(input, ZSTD_MAGIC))
+    if (!has_magic(input, ZSTD_MAGIC))
         return NULL;
     input = &unpacker_new(input, UINT64_MAX)->input;
     return input_skip(input, limit + 1) ? unpacked_too_large(limit) : NULL;
@@ -138,7 +137,7 @@ struct error *measure_packed(struct input *taken, uint64_t limit)
 
 struct input *input_unpacked(struct input *input, uint64_t limit)
 {
-    if (!starts_with(input, GZIP_MAGIC) && !starts_with(input, ZSTD_MAGIC))
+    if (!has_magic(input, GZIP_MAGIC) && !has_magic(input, ZSTD_MAGIC))
         return input;
 
     struct unpacker *unpacker = unpacker_new(input, limit);

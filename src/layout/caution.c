@@ -1,5 +1,6 @@
 #include "layout/caution.h"
 
+#include "base/affix.h"
 #include "base/file.h"
 #include "binary/symbol_table.h"
 
@@ -20,9 +21,9 @@ static bool contains_any(const char *text, const char *const *parts)
 
 static bool is_system_library(const struct object_image *image)
 {
-    const char *path = image->path + (strncmp(image->path, "/usr/", 5) == 0 ? 4 : 0);
+    const char *path = image->path + (starts_with(image->path, "/usr/") ? 4 : 0);
 
-    return image->kind == OBJECT_ELF && strncmp(path, "/lib", 4) == 0 && strstr(path, ".so");
+    return image->kind == OBJECT_ELF && starts_with(path, "/lib") && strstr(path, ".so");
 }
 
 static bool is_from_system_header(const struct structure *structure)

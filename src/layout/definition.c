@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "base/affix.h"
+
 #define FROM_MACRO "is declared by a macro"
 #define UNDER_IF "is under an #if"
 #define ACCESS_KEYWORDS "public protected private"
@@ -82,11 +84,6 @@ static void take_macro_members(struct scanner *scanner, struct item *item)
     }
 }
 
-static bool starts_with(struct bytes word, const char *prefix)
-{
-    return word.size >= strlen(prefix) && memcmp(word.data, prefix, strlen(prefix)) == 0;
-}
-
 /* Follows the #if and #endif in `range`. Other directives can change what any later text means. */
 static struct error *follow_directives(struct scanner *scanner, struct token_range range)
 {
@@ -95,12 +92,12 @@ static struct error *follow_directives(struct scanner *scanner, struct token_ran
             continue;
 
         struct bytes verb = directive_word(scanner->tokens, at, 0);
-        if (starts_with(verb, "if"))
+        if (bytes_start_with(verb, "if"))
             scanner->conditions++;
-        else if (starts_with(verb, "endif") && scanner->conditions)
+        else if (bytes_start_with(verb, "endif") && scanner->conditions)
             scanner->conditions--;
-        else if (!starts_with(verb, "el") && !starts_with(verb, "define") &&
-                 !starts_with(verb, "error") && !starts_with(verb, "warning"))
+        else if (!bytes_start_with(verb, "el") && !bytes_start_with(verb, "define") &&
+                 !bytes_start_with(verb, "error") && !bytes_start_with(verb, "warning"))
             return error_new("line %u has a #%.*s inside the struct",
                              token_at(scanner->tokens, at).line, (int)verb.size, verb.data);
     }

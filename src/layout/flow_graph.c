@@ -1,5 +1,6 @@
 #include "layout/flow_graph.h"
 
+#include "base/affix.h"
 #include "layout/dominators.h"
 #include "layout/jump_table.h"
 
@@ -45,11 +46,6 @@ static bool decode(const struct binary *binary, const struct variables *function
             return false;
     }
     return true;
-}
-
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
 }
 
 /* Those that compilers call of their own accord, and so often leave undescribed. */

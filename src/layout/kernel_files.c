@@ -2,6 +2,7 @@
 
 #include <fts.h>
 
+#include "base/affix.h"
 #include "base/file.h"
 #include "binary/headers.h"
 
@@ -45,7 +46,7 @@ static bool has_name(const struct hunt *hunt, const char *file_name)
     for (const char *name = hunt->name; *name; name++, file_name++)
         if (*name != *file_name && !(*name == '_' && *file_name == '-'))
             return false;
-    return hunt->image->kind == OBJECT_KERNEL || strncmp(file_name, ".ko", 3) == 0;
+    return hunt->image->kind == OBJECT_KERNEL || starts_with(file_name, ".ko");
 }
 
 static void try_file(struct hunt *hunt, const char *path)

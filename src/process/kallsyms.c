@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include "base/affix.h"
+
 /* The file gives no sizes, so a function reaches to the next symbol. Outside the kernel's own text
  * the next may be far off, with code in between that has none. */
 #define MAX_OUTSIDE_FUNCTION_SIZE (32 * KIB)
@@ -11,11 +13,6 @@
 static bool equals(struct bytes text, const char *literal)
 {
     return text.size == strlen(literal) && memcmp(text.data, literal, text.size) == 0;
-}
-
-static bool starts_with(struct bytes text, const char *literal)
-{
-    return text.size >= strlen(literal) && memcmp(text.data, literal, strlen(literal)) == 0;
 }
 
 static uint64_t read_address(struct cursor *line)
@@ -48,7 +45,7 @@ static void add_line(struct kallsyms *table, struct cursor line)
 
     const uint8_t *tab = memchr(line.next, '\t', line.left);
     struct bytes name = cursor_bytes(&line, tab ? (size_t)(tab - line.next) : line.left);
-    if (starts_with(name, "__pfx_") || starts_with(name, "__cfi_") || !name.size)
+    if (bytes_start_with(name, "__pfx_") || bytes_start_with(name, "__cfi_") || !name.size)
         return; /* the padding before a function */
     cursor_skip(&line, 1);
 

@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include "base/affix.h"
 #include "base/file.h"
 #include "base/map.h"
 #include "binary/binary.h"
@@ -187,7 +188,7 @@ bool kernel_function_ends_user_stack(const char *function)
 
 bool kernel_function_is_interrupt_entry(const char *function)
 {
-    return strncmp(function, "asm_", 4) == 0;
+    return starts_with(function, "asm_");
 }
 
 static uint64_t traits_of(const char *function)
@@ -216,7 +217,7 @@ static uint64_t name_address(struct kernel_frames *kernel, struct catalog *catal
         frame.object = find_object(kernel, catalog, "").id;
         frame.flags = FRAME_UNNAMED;
     }
-    buffer_append_text(&kernel->name, "_[k]");
+    buffer_append_text(&kernel->name, KERNEL_SUFFIX);
     frame.function = catalog_add_string(catalog, buffer_text(&kernel->name));
     return catalog_add_frame(catalog, frame) | traits;
 }

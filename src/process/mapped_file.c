@@ -8,6 +8,7 @@
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
+#include "base/affix.h"
 #include "base/file.h"
 #include "clock/anchor.h"
 
@@ -23,10 +24,10 @@ struct search {
 char *mapped_file_path(const struct mapping *mapping)
 {
     static const char suffix[] = " (deleted)";
-    size_t length = strlen(mapping->path), suffix_length = sizeof(suffix) - 1;
+    size_t length = strlen(mapping->path);
 
-    if (length > suffix_length && strcmp(mapping->path + length - suffix_length, suffix) == 0)
-        length -= suffix_length;
+    if (length && ends_with(mapping->path + 1, suffix))
+        length -= strlen(suffix);
     return xstrndup(mapping->path, length);
 }
 

@@ -4,6 +4,7 @@
 #include <time.h>
 #include <xxhash.h>
 
+#include "base/affix.h"
 #include "base/hash.h"
 #include "binary/debug_file.h"
 #include "clock/anchor.h"
@@ -270,7 +271,7 @@ static struct entry *find_vdso(struct modules *modules, const struct mapping *ma
 static bool starts_with_any(const char *text, const char *const *prefixes)
 {
     for (; *prefixes; prefixes++)
-        if (strncmp(text, *prefixes, strlen(*prefixes)) == 0)
+        if (starts_with(text, *prefixes))
             return true;
     return false;
 }

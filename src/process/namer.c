@@ -59,18 +59,6 @@ void namer_learn_cgroup(struct namer *namer, uint64_t id, const char *path)
     cgroup_names_learn(&namer->cgroups, id, path);
 }
 
-static label_id add_label(struct catalog *catalog, label_id rest, const char *key,
-                          const char *value)
-{
-    struct label label = {.next = rest};
-
-    if (!*key || !*value)
-        return rest;
-    label.key = catalog_add_string(catalog, key);
-    label.value = catalog_add_string(catalog, value);
-    return catalog_add_label(catalog, label);
-}
-
 static const struct thread_labels *find_labels(const struct process *process, struct thread *thread,
                                                const struct raw_sample *raw)
 {
@@ -109,12 +97,13 @@ static task_id name_task(struct namer *namer, struct process *process, const str
     task.cgroup = catalog_add_string(catalog, cgroup);
     task.host = catalog_add_string(catalog, namer->origin->host);
     for (size_t i = 0; i < namer->origin->label_count; i++)
-        task.labels = add_label(catalog, task.labels, namer->origin->labels[i].key,
-                                namer->origin->labels[i].value);
-    task.labels = add_label(catalog, task.labels, "pod", owner.pod);
-    task.labels = add_label(catalog, task.labels, "container", owner.container);
+        task.labels = catalog_add_label_text(catalog, task.labels, namer->origin->labels[i].key,
+                                             namer->origin->labels[i].value);
+    task.labels = catalog_add_label_text(catalog, task.labels, "pod", owner.pod);
+    task.labels = catalog_add_label_text(catalog, task.labels, "container", owner.container);
     for (size_t i = 0; own && i < WIRE_LABELS_PER_THREAD; i++)
-        task.labels = add_label(catalog, task.labels, own->labels[i].key, own->labels[i].value);
+        task.labels =
+            catalog_add_label_text(catalog, task.labels, own->labels[i].key, own->labels[i].value);
     thread->cgroup_id = raw->cgroup_id;
     thread->labels_version = labels_version;
     return thread->task = catalog_add_task(catalog, task);

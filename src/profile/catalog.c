@@ -124,6 +124,18 @@ label_id catalog_add_label(struct catalog *catalog, struct label label)
     return record_table_intern(&catalog->labels, &label, sizeof(label));
 }
 
+label_id catalog_add_label_text(struct catalog *catalog, label_id rest, const char *key,
+                                const char *value)
+{
+    struct label label = {.next = rest};
+
+    if (!*key || !*value)
+        return rest;
+    label.key = catalog_add_string(catalog, key);
+    label.value = catalog_add_string(catalog, value);
+    return catalog_add_label(catalog, label);
+}
+
 task_id catalog_add_task(struct catalog *catalog, struct task task)
 {
     return record_table_intern(&catalog->tasks, &task, sizeof(task));

@@ -17,6 +17,9 @@ typedef uint32_t stack_id;
 typedef uint32_t label_id;
 typedef uint32_t task_id;
 
+/* What ends the name of a function in the kernel. */
+#define KERNEL_SUFFIX "_[k]"
+
 /* The values of these enums are stored in recordings. */
 enum object_kind {
     OBJECT_UNKNOWN = 0, /* no file could be read; addresses are file offsets, or run-time ones */
@@ -43,7 +46,7 @@ struct object {
 struct frame {
     uint64_t address;
     object_id object;
-    string_id function; /* as it is shown: demangled, and ending in "_[k]" in the kernel */
+    string_id function; /* as it is shown: demangled, and in the kernel with KERNEL_SUFFIX */
     string_id file;
     uint32_t line;
     uint32_t flags;    /* enum frame_flags */
@@ -97,6 +100,10 @@ object_id catalog_add_object(struct catalog *catalog, struct object object);
 frame_id catalog_add_frame(struct catalog *catalog, struct frame frame);
 label_id catalog_add_label(struct catalog *catalog, struct label label);
 task_id catalog_add_task(struct catalog *catalog, struct task task);
+
+/* `rest` with one more label before it, unless the key or the value is empty. */
+label_id catalog_add_label_text(struct catalog *catalog, label_id rest, const char *key,
+                                const char *value);
 
 /* Private to catalog_add_stack(). */
 stack_id catalog_add_branch(struct catalog *catalog, struct stack stack);

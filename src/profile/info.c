@@ -25,6 +25,14 @@ struct exact_weight exact_weight(const struct event_info *event, uint64_t weight
     return out;
 }
 
+bool profile_has_event(const struct profile_info *info, const char *name)
+{
+    for (size_t i = 0; i < info->event_count; i++)
+        if (strcmp(info->events[i].name, name) == 0)
+            return true;
+    return false;
+}
+
 void profile_info_add_note(struct profile_info *info, const char *line)
 {
     vector_for_each (note, &info->notes)

@@ -62,6 +62,8 @@ static inline bool profile_has_dates(const struct profile_info *info)
     return info->clock.id == CLOCK_ID_REALTIME && info->start_ns > EARLIEST_DATE_NS;
 }
 
+bool profile_has_event(const struct profile_info *info, const char *name);
+
 /* Adds a line unless it is there already. */
 void profile_info_add_note(struct profile_info *info, const char *line);
 

@@ -15,6 +15,11 @@ enum thread_state {
     STATE_COUNT,
 };
 
+/* "running", "runnable", "sleeping" or "io"; NULL for any other value. */
+const char *thread_state_name(unsigned state);
+/* STATE_NONE for any other name. */
+enum thread_state thread_state_named(const char *name);
+
 /* One sample, or the sum of several that differ only in time. */
 struct sample {
     int64_t time_ns; /* monotonic from an engine, since the Unix epoch from a source */

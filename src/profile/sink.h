@@ -86,6 +86,14 @@ struct sink {
     struct error *(*flush)(struct sink *sink, int64_t now_ns);
 };
 
+/* An `add` for a scan that is only wanted for its marks, its totals or its errors. */
+static inline struct error *sink_discard(struct sink *sink, const struct sample *samples,
+                                         size_t count)
+{
+    (void)sink, (void)samples, (void)count;
+    return NULL;
+}
+
 MUST_CHECK static inline struct error *sink_add(struct sink *sink, const struct sample *samples,
                                                 size_t count)
 {

@@ -22,15 +22,3 @@ void filter_free(struct filter *filter)
     text_list_free(&filter->exclude);
     *filter = FILTER_NOTHING;
 }
-
-const char *thread_state_name(unsigned state)
-{
-    static const char *const names[STATE_COUNT] = {
-        [STATE_RUNNING] = "running",
-        [STATE_RUNNABLE] = "runnable",
-        [STATE_SLEEPING] = "sleeping",
-        [STATE_IO] = "io",
-    };
-
-    return state < STATE_COUNT ? names[state] : NULL;
-}

@@ -34,6 +34,3 @@ struct filter {
 #define FILTER_NOTHING ((struct filter){.since_ns = INT64_MIN, .until_ns = INT64_MAX})
 
 void filter_free(struct filter *filter);
-
-/* "running", "runnable", "sleeping" or "io"; NULL for any other value. */
-const char *thread_state_name(unsigned state);

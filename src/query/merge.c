@@ -1,5 +1,7 @@
 #include "query/merge.h"
 
+#include "base/affix.h"
+
 #define BATCH_SAMPLES 512
 
 struct part {
@@ -86,8 +88,8 @@ static bool is_cpu_time(const struct event_info *event)
     size_t length = strcspn(name, ":/");
 
     return strcmp(event->unit, UNIT_NANOSECONDS) == 0 &&
-           (strcmp(name, "cpu") == 0 || (length == 9 && strncmp(name, "cpu-clock", 9) == 0) ||
-            (length == 10 && strncmp(name, "task-clock", 10) == 0));
+           (strcmp(name, "cpu") == 0 || (length == 9 && starts_with(name, "cpu-clock")) ||
+            (length == 10 && starts_with(name, "task-clock")));
 }
 
 static bool is_count(const struct event_info *event)

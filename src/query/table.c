@@ -1,5 +1,6 @@
 #include "query/table.h"
 
+#include "base/affix.h"
 #include "query/spelling.h"
 #include "query/template_arguments.h"
 
@@ -49,7 +50,7 @@ static row_list find_rows(const struct table *functions, const char *text, enum 
 
     if (by_outline) {
         /* Both kinds of ellipsis are three bytes. */
-        bool lost_start = strncmp(text, "...", 3) == 0 || strncmp(text, "…", 3) == 0;
+        bool lost_start = starts_with(text, "...") || starts_with(text, "…");
         text = collapse_arguments(&typed, text + (lost_start ? 3 : 0), 0, "");
     }
     vector_for_each (row, &functions->rows)

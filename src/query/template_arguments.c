@@ -1,5 +1,7 @@
 #include "query/template_arguments.h"
 
+#include "base/affix.h"
+
 /* How long the text at `at` is that has '<' or '>' in it without being a bracket; often 0. */
 static size_t false_bracket_length(const char *at)
 {
@@ -9,7 +11,7 @@ static size_t false_bracket_length(const char *at)
     };
 
     for (size_t i = 0; (*at == 'o' || *at == '-') && i < ARRAY_SIZE(operators); i++)
-        if (strncmp(at, operators[i], strlen(operators[i])) == 0)
+        if (starts_with(at, operators[i]))
             return strlen(operators[i]);
     return 0;
 }

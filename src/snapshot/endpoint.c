@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
+#include "base/affix.h"
 #include "base/parse.h"
 
 #define LOOPBACK "127.0.0.1"
@@ -34,7 +35,7 @@ struct error *endpoint_parse(const char *text, struct endpoint *out)
     const char *colon = strrchr(text, ':');
     uint64_t port;
 
-    if (strncmp(text, "unix:", 5) == 0)
+    if (starts_with(text, "unix:"))
         return parse_path(text + 5, out);
     if (!strstr(text, "://") &&
         (!*text || strchr(text, '/') || (!colon && text[strspn(text, "0123456789")])))

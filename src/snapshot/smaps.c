@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <sys/sysmacros.h>
 
+#include "base/affix.h"
+
 static void add_entry(smaps *entries, const struct smaps_entry *last, const char *line)
 {
     struct smaps_entry entry = {0};
@@ -57,7 +59,7 @@ void smaps_add_line(smaps *entries, const char *line)
     /* The name of a field starts with a capital, and an address never does. */
     if (*line < 'A' || *line > 'Z') {
         add_entry(entries, last, line);
-    } else if (last && strncmp(line, "VmFlags:", 8) == 0) {
+    } else if (last && starts_with(line, "VmFlags:")) {
         last->traits = parse_traits(line + 8);
     } else if (last) {
         last->resident_bytes += bytes_of(line, "Rss:");

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <sys/syscall.h>
 
+#include "base/affix.h"
 #include "snapshot/cpu.h"
 #include "snapshot/tracee.h"
 #include "snapshot/x86_cpu.h"
@@ -111,7 +112,7 @@ static bool intercepts_system_calls(uint32_t tid)
 bool cpu_plan_loan(uint32_t tid, const char *status, struct loan *out)
 {
     /* A shadow stack would refuse the stub's return. */
-    if (strncmp(procfs_field(status, "\nx86_Thread_features:\t"), "shstk", 5) == 0 ||
+    if (starts_with(procfs_field(status, "\nx86_Thread_features:\t"), "shstk") ||
         intercepts_system_calls(tid) || !x86_get_general(tid, &out->registers))
         return false;
     out->frame_size = sizeof(struct frame);

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <sys/file.h>
 
+#include "base/affix.h"
 #include "base/file.h"
 #include "store/placement.h"
 
@@ -19,7 +20,7 @@ static bool is_transient(const char *name)
     const char *suffix = strrchr(name, '-');
     struct period period;
 
-    if (strncmp(name, TEMPORARY_PREFIX, strlen(TEMPORARY_PREFIX)) == 0)
+    if (starts_with(name, TEMPORARY_PREFIX))
         return strlen(name) == strlen(TEMPORARY_PREFIX "XXXXXX");
     if (!suffix || (strcmp(suffix, "-wal") != 0 && strcmp(suffix, "-shm") != 0))
         return false;

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "base/affix.h"
+
 #define TIME_FORMAT "%Y%m%dT%H%M%SZ"
 #define LATE_NAMES_SUFFIX ".jit"
 /* Leaves room to count on. */
@@ -57,7 +59,7 @@ bool period_parse(const char *name, struct period *out)
     period.open = *rest != '-';
     period.last = period.open ? period.first : strtoull(rest + 1, &rest, 10);
     if (!period.open) {
-        while (strncmp(rest, tier_names[period.tier], strlen(tier_names[period.tier])) != 0)
+        while (!starts_with(rest, tier_names[period.tier]))
             if (++period.tier == TIER_COUNT)
                 return false;
         if (!parse_span(rest + strlen(tier_names[period.tier]), &period))

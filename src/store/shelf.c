@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/affix.h"
 #include "store/chunk_output.h"
 #include "store/reader.h"
 
@@ -260,7 +261,7 @@ static bool is_side_file_in_use(const struct shelf *shelf, const char *name)
     vector_for_each (period, &shelf->periods) {
         struct period_name owner = period_name(period);
 
-        if (period->open && strncmp(name, owner.text, strlen(owner.text)) == 0)
+        if (period->open && starts_with(name, owner.text))
             return true;
     }
     return false;

@@ -7,6 +7,7 @@
 /* term.h names a macro after every capability. */
 #undef columns
 
+#include "base/affix.h"
 #include "terminal/key.h"
 #include "terminal/text.h"
 
@@ -137,7 +138,7 @@ static char *take_style(const struct screen *screen, char *text)
     for (size_t style = 0; style < ARRAY_SIZE(looks); style++) {
         const char *code = terminal_style(&screen->picture, style);
 
-        if (strncmp(text, code, strlen(code)) == 0) {
+        if (starts_with(text, code)) {
             attrset(looks[style].attributes | COLOR_PAIR(looks[style].colour ? style : 0));
             return text + strlen(code);
         }

@@ -31,14 +31,6 @@ void top_free(struct top *top)
     filter_free(&top->filter);
 }
 
-static unsigned state_called(const char *name)
-{
-    for (unsigned state = STATE_RUNNING; state < STATE_COUNT; state++)
-        if (strcmp(thread_state_name(state), name) == 0)
-            return state;
-    return STATE_NONE;
-}
-
 static struct error *renew_query(struct top *top)
 {
     const struct top_place *place = top_place(top);
@@ -55,7 +47,7 @@ static struct error *renew_query(struct top *top)
     else if (place->scope && place->scope_by == BY_OBJECT)
         vector_push(&filter->objects, xstrdup(place->scope));
     else if (place->scope && place->scope_by == BY_STATE)
-        vector_push(&filter->states, state_called(place->scope));
+        vector_push(&filter->states, thread_state_named(place->scope));
     else if (place->scope)
         vector_push(place->scope_by == BY_PROCESS ? &filter->pids : &filter->tids, place->scope_id);
     top->needs_query = false;

@@ -1,5 +1,7 @@
 #include "web/http.h"
 
+#include "base/affix.h"
+
 #define TOKEN_PARAMETER "token"
 
 const char *http_header(const struct http *http, struct MHD_Connection *connection,
@@ -44,8 +46,7 @@ struct error *http_read_parameters(const struct http *http, struct MHD_Connectio
 static bool send_response(const struct http *http, struct MHD_Connection *connection,
                           const struct reply *reply, struct MHD_Response *response)
 {
-    bool is_page =
-        strncmp(reply->media_type, "text/html", strlen("text/html")) == 0 && !*reply->file_name;
+    bool is_page = starts_with(reply->media_type, "text/html") && !*reply->file_name;
     AUTO_FREE char *attachment = xasprintf("attachment; filename=\"%s\"", reply->file_name);
     const char *const headers[][2] = {
         {"Content-Type", reply->media_type},
