@@ -147,7 +147,7 @@ def of_flags(limit: str, cause: str, *arguments: str, status: int = 2) -> Refusa
 ONE = [["main", "f"]]
 SOME_LINES = folded(ONE) * 300
 SEVENTEEN = [f"page-faults,label=e{i}" for i in range(17)]
-LINE, UNPACKED, NESTING = "1 MiB a line", "4 GiB unpacked", "256 levels"
+LINE, UNPACKED, HELD, NESTING = "1 MiB a line", "4 GiB unpacked", "512 MiB held whole", "256 levels"
 
 REFUSALS = [
     of_flags("16 events", "at most 16 events", "record", *(f"-e{e}" for e in SEVENTEEN), "true"),
@@ -174,10 +174,6 @@ REFUSALS = [
             lambda: gzip_bomb(b"", folded(ONE), 4 * GIB)),
     of_file(UNPACKED, "folded, in zstd", "more than 4 GiB",
             lambda: zstd_bomb(SOME_LINES, b"\n", 4 * GIB)),
-    of_file(UNPACKED, "speedscope, in gzip", "more than 4 GiB",
-            lambda: gzip_bomb(speedscope(ONE), b" ", 4 * GIB)),
-    of_file(UNPACKED, "pprof, in gzip", "more than 4 GiB",
-            lambda: gzip_bomb(pprof(ONE), field(6, b"name"), 4 * GIB)),
     of_file(UNPACKED, "perf record -z", "more than 4 GiB", lambda: perf_data_bomb(4 * GIB)),
     of_file(UNPACKED, "perf record -z, of samples", "more than 4 GiB",
             lambda: perf_samples_bomb(4 * GIB)),
@@ -189,8 +185,13 @@ REFUSALS = [
             lambda: zstd_bomb(SOME_LINES, b"\n", 4 * GIB)),
     of_pipe(UNPACKED, "perf record -z, of samples", "more than 4 GiB",
             lambda: perf_samples_bomb(4 * GIB)),
-    of_file("512 MiB held whole", "speedscope, in zstd", "larger than 512 MiB",
+
+    of_file(HELD, "speedscope, in zstd", "larger than 512 MiB",
             lambda: zstd_bomb(speedscope(ONE), b" ", 2 * GIB)),
+    of_file(HELD, "speedscope, in gzip", "larger than 512 MiB",
+            lambda: gzip_bomb(speedscope(ONE), b" ", 4 * GIB)),
+    of_file(HELD, "pprof, in gzip", "larger than 512 MiB",
+            lambda: gzip_bomb(pprof(ONE), field(6, b"name"), 4 * GIB)),
 
     of_file(NESTING, "JSON", "more than 256 levels", lambda: nested_json(257)),
     of_file(NESTING, "JSON, a million", "more than 256 levels", lambda: nested_json(10**6)),

@@ -95,8 +95,9 @@ struct input *input_again(struct input *input)
 uint64_t input_left(struct input *input)
 {
     const struct file_input *file = plain_file(input);
+    uint64_t size = file ? file->total : input->known_size;
 
-    return file && file->total > input->offset ? file->total - input->offset : 0;
+    return size > input->offset ? size - input->offset : 0;
 }
 
 static void close_memory(struct input *input)
@@ -247,6 +248,7 @@ char *input_line(struct input *input, size_t *out_length)
 
 struct error *input_read_all(struct input *input, size_t limit, struct buffer *out)
 {
+    input->refused_past = input->offset + limit;
     for (struct bytes bytes; (bytes = input_peek(input, 1)).size;) {
         if (MAX(bytes.size, input_left(input)) > limit - out->size)
             return error_with_hint(

@@ -28,6 +28,10 @@ struct input {
     uint64_t offset; /* of the next byte */
     uint64_t line;   /* the number of the latest one from input_line() */
 
+    /* Between input_read_all() and a decoder that can look ahead. */
+    uint64_t refused_past; /* an offset, or 0 */
+    uint64_t known_size;   /* the stream has at least this many bytes in all */
+
     /* Private. */
     struct buffer window;
     size_t start;      /* of the unread bytes in `window` */
@@ -44,7 +48,7 @@ struct input *input_from_bytes(struct bytes bytes);
 /* A second stream of the same bytes from their start, or NULL unless `input` is a plain file. */
 struct input *input_again(struct input *input);
 
-/* The bytes from the position to the end of a plain file; 0 for any other stream. */
+/* The bytes that are known to follow the position: of a plain file, all of them. */
 uint64_t input_left(struct input *input);
 
 void input_close(struct input *input);

@@ -261,11 +261,10 @@ static struct error *check_unpacked_size(struct perf_reader *reader, uint64_t of
     const uint64_t limit = MAX_UNPACKED_BYTES;
     struct input *again =
         forecast_take_if_large(&reader->forecast, offset, reader->unpacked_bytes, limit);
-    bool will_fit =
-        !again ||
-        succeeded(measure_packed(perf_packed_stream(again, reader->header.swapped), limit));
+    uint64_t foreseen =
+        again ? measure_packed(perf_packed_stream(again, reader->header.swapped), limit) : 0;
 
-    if (will_fit && reader->unpacked_bytes <= limit)
+    if (MAX(foreseen, reader->unpacked_bytes) <= limit)
         return NULL;
     return error_with_hint(unpacked_too_large(limit),
                            "record without -z, or pipe in the output of 'perf script'");

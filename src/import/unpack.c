@@ -89,12 +89,15 @@ static struct error *pull(struct input *input, uint8_t *out, size_t size, size_t
     }
     unpacker->size += to.pos;
     *out_size = to.pos;
-    if (unpacker->size > unpacker->limit)
-        return unpacked_too_large(unpacker->limit);
 
-    struct input *again = forecast_take_if_large(&unpacker->forecast, input->below->offset,
-                                                 unpacker->size, unpacker->limit);
-    return again ? measure_packed(again, unpacker->limit) : NULL;
+    uint64_t limit = MIN(unpacker->limit, input->refused_past ?: UINT64_MAX);
+    struct input *again =
+        forecast_take_if_large(&unpacker->forecast, input->below->offset, unpacker->size, limit);
+    if (again)
+        input->known_size = measure_packed(again, limit);
+    return MAX(unpacker->size, input->known_size) > unpacker->limit
+               ? unpacked_too_large(unpacker->limit)
+               : NULL;
 }
 
 static void close_unpacker(struct input *input)
@@ -123,16 +126,27 @@ static struct unpacker *unpacker_new(struct input *input, uint64_t limit)
     return unpacker;
 }
 
-struct error *measure_packed(struct input *taken, uint64_t limit)
+/* What the first frame says that it holds, as one made of a whole file does; or 0. */
+static uint64_t stated_size(struct input *zstd)
+{
+    const size_t longest_header = 18;
+    struct bytes head = input_peek(zstd, longest_header);
+    uint64_t size = ZSTD_getFrameContentSize(head.data, head.size);
+
+    return size == ZSTD_CONTENTSIZE_UNKNOWN || size == ZSTD_CONTENTSIZE_ERROR ? 0 : size;
+}
+
+uint64_t measure_packed(struct input *taken, uint64_t limit)
 {
     AUTO(input) struct input *input = taken;
 
     if (has_magic(input, GZIP_MAGIC))
-        return gzip_size(input, limit) > limit ? unpacked_too_large(limit) : NULL;
+        return gzip_size(input, limit);
     if (!has_magic(input, ZSTD_MAGIC))
-        return NULL;
+        return 0;
     input = &unpacker_new(input, UINT64_MAX)->input;
-    return input_skip(input, limit + 1) ? unpacked_too_large(limit) : NULL;
+    input_skip(input, limit + 1);
+    return input->offset;
 }
 
 struct input *input_unpacked(struct input *input, uint64_t limit)
@@ -141,6 +155,7 @@ struct input *input_unpacked(struct input *input, uint64_t limit)
         return input;
 
     struct unpacker *unpacker = unpacker_new(input, limit);
+    unpacker->input.known_size = unpacker->zstd ? stated_size(input) : 0;
     unpacker->forecast = forecast_start(input);
     return &unpacker->input;
 }

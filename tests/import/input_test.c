@@ -214,8 +214,32 @@ TEST(a_file_or_pipe_that_unpacks_to_too_much_fails_early_and_no_other_does)
             AUTO(input) struct input *past = input_unpacked(stream_of(&packed), size - 1);
             assert_false(input_skip(past, size / 4));
             assert_fails(input_take_error(past), "unpacks to more than");
+
+            SCOPED(buffer_free) struct buffer all = {0};
+            AUTO(input) struct input *held = input_unpacked(stream_of(&packed), GIB);
+            assert_ok(input_read_all(held, size, &all));
+            assert_int_equal(all.size, size);
+
+            SCOPED(buffer_free) struct buffer part = {0};
+            AUTO(input) struct input *not_held = input_unpacked(stream_of(&packed), GIB);
+            assert_fails(input_read_all(not_held, size - 1, &part), "is larger than");
+            assert_in_range(part.size, 0, size / 4);
         }
     }
+}
+
+TEST(zstd_that_states_too_large_a_size_is_refused_before_its_first_byte)
+{
+    AUTO_FREE uint8_t *text = xcalloc(MIB, 1);
+    uint8_t packed[KIB];
+    size_t size = ZSTD_compress(packed, sizeof(packed), text, MIB, 1);
+
+    AUTO(input) struct input *within = input_unpacked(trickle_of(packed, size, 1), MIB);
+    assert_true(input_skip(within, MIB));
+
+    AUTO(input) struct input *past = input_unpacked(trickle_of(packed, size, 1), MIB - 1);
+    assert_false(input_skip(past, 1));
+    assert_fails(input_take_error(past), "unpacks to more than");
 }
 
 TEST(a_cut_or_damaged_stream_is_an_error)
