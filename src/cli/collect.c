@@ -89,9 +89,10 @@ static struct error *collect(struct collect_options *options)
 {
     AUTO_CLOSE int signal_fd = -1;
     AUTO_CLOSE int listening_fd = -1;
+    SCOPED(made_folders_tidy) made_folders made = {0};
 
     TRY(prepare_sampler_process((int[]){SIGINT, SIGTERM, hangup_unless_ignored(), 0}, &signal_fd));
-    TRY(folder_sink_prepare(options->files.directory));
+    TRY(folder_sink_prepare(options->files.directory, &made));
     TRY(endpoint_listen(&options->endpoint, &listening_fd));
     console_say("listening on %s; Ctrl-C to stop", options->endpoint.text);
     serve(options, listening_fd, signal_fd);

@@ -132,13 +132,13 @@ static struct error *find_process(struct snapshot_options *options)
 }
 
 static struct error *open_sink(struct snapshot_options *options, bool has_command,
-                               struct snapshot_sink **out)
+                               made_folders *made, struct snapshot_sink **out)
 {
     SCOPED(triggers_free) trigger_list theirs = {0};
     const char *directory = options->files.directory ?: DEFAULT_SNAPSHOT_FOLDER;
 
     if (!options->collector.text) {
-        TRY(folder_sink_prepare(directory));
+        TRY(folder_sink_prepare(directory, made));
         *out = folder_sink_new(directory);
         return options->triggers.count ? NULL : triggers_add(&options->triggers, "now");
     }
@@ -265,11 +265,12 @@ static struct error *take_snapshots(struct run *run, struct snapshot_options *op
                            SIGCHLD, SIGTSTP, SIGTTIN, SIGTTOU, hangup_unless_ignored(),
                            0};
     bool has_command = run->command.name;
+    SCOPED(made_folders_tidy) made_folders made = {0};
     AUTO(snapshot_sink) struct snapshot_sink *sink = NULL;
     AUTO(session) struct session *session = NULL;
 
     TRY(find_process(options));
-    TRY(open_sink(options, has_command, &sink));
+    TRY(open_sink(options, has_command, &made, &sink));
     TRY(prepare_sampler_process(signals, &run->signal_fd));
 
     struct session_options settings = {

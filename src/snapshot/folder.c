@@ -44,19 +44,31 @@ static struct error *with_advice(struct error *error)
     return error;
 }
 
-struct error *folder_sink_prepare(const char *directory)
+struct error *folder_sink_prepare(const char *directory, made_folders *made)
 {
     AUTO_FREE char *path = xasprintf("%s/", directory);
 
     for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
-        if (mkdir(path, 0700) < 0 && errno != EEXIST && access(path, F_OK) < 0)
+        if (mkdir(path, 0700) == 0)
+            vector_push(made, xstrdup(path));
+        else if (errno != EEXIST && access(path, F_OK) < 0)
             return with_advice(error_from_errno("cannot create %s", directory));
         *slash = '/';
     }
     if (access(path, W_OK | X_OK) < 0)
         return with_advice(error_from_errno("cannot write in %s", directory));
     return NULL;
+}
+
+void made_folders_tidy(made_folders *made)
+{
+    while (made->count) {
+        AUTO_FREE char *path = made->items[--made->count];
+
+        rmdir(path);
+    }
+    vector_free(made);
 }
 
 static uint64_t highest_number(const char *directory)
@@ -75,6 +87,10 @@ static uint64_t highest_number(const char *directory)
 
 static struct error *make_folder(struct folder_sink *folder)
 {
+    SCOPED(made_folders_tidy) made_folders made = {0};
+
+    /* Another perch may have tidied it away while this one waited. */
+    TRY(folder_sink_prepare(folder->directory, &made));
     for (uint64_t number = highest_number(folder->directory) + 1;; number++) {
         AUTO_FREE char *path = xasprintf("%s/%04" PRIu64, folder->directory, number);
 

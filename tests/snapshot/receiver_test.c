@@ -69,7 +69,6 @@ TEST(a_sender_names_no_file)
     struct outcome outcome;
 
     append_snapshot(&stream);
-    assert_ok(folder_sink_prepare("deep/down"));
     assert_ok(receive_into(folder_sink_new("deep/down"), buffer_bytes(&stream), &outcome));
     assert_int_equal(outcome.complete, 2);
     assert_int_equal(count_entries("."), 1);

@@ -72,7 +72,7 @@ class Snapshot:
 
 
 def snapshots_in(folder="snapshots"):
-    return [Snapshot(path) for path in sorted(Path(folder).iterdir())]
+    return [Snapshot(path) for path in sorted(Path(folder).glob("*"))]
 
 
 class SnapshotTest(PerchTest):

@@ -69,6 +69,13 @@ class NumberTest(SnapshotTest):
         self.assertEqual((result.returncode, triggers()), (5, []))
         self.assertIn("no trigger fired", result.stderr)
 
+    def test_without_a_snapshot_only_the_folders_that_were_there_remain(self):
+        os.mkdir("there")
+        for folder in "there", "there/new/newer":
+            result = perch("snapshot", "-o", folder, "--on", 11, "--", moments(), "count")
+            self.assertIn("no trigger fired", result.stderr)
+            self.assertEqual(os.listdir("there"), [])
+
 
 class CallTest(SnapshotTest):
     def setUp(self):
