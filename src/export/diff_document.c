@@ -7,6 +7,11 @@ static json_t *json_weight(double weight)
     return weight < 0x1p63 ? json_integer(llround(weight)) : json_real(weight);
 }
 
+static json_t *assumed_weight(const struct diff_side *side)
+{
+    return side->assumed_step ? json_unsigned(side->assumed_step) : json_null();
+}
+
 static json_t *row_document(const struct diff_row *row)
 {
     return json_pack("{so so so sb so so so}", "name", json_text(row->name), "before",
@@ -27,17 +32,18 @@ json_t *diff_document(const struct diff *diff, const struct diff_verdict *verdic
     vector_for_each (file, &diff->rebuilt)
         json_array_append_new(rebuilt, json_text(*file));
 
-    json_object_set_new(document, "failed",
-                        json_boolean(verdict && verdict->outcome == LIMIT_PASSED));
-    json_object_set_new(document, "undecided",
-                        json_boolean(verdict && verdict->outcome == LIMIT_UNDECIDED));
-    json_object_set_new(document, "event", json_text(event->name));
-    json_object_set_new(document, "unit", json_text(event->unit));
-    json_object_set_new(document, "before", json_weight(diff->total[BEFORE].weight));
-    json_object_set_new(document, "after", json_weight(diff->total[AFTER].weight));
-    json_object_set_new(document, "scale", json_real(diff->scale));
-    json_object_set_new(document, "drift", json_real(diff->drift));
-    json_object_set_new(document, "rebuilt", rebuilt);
-    json_object_set_new(document, "rows", rows);
+    json_set(document, "failed", json_boolean(verdict && verdict->outcome == LIMIT_PASSED));
+    json_set(document, "undecided", json_boolean(verdict && verdict->outcome == LIMIT_UNDECIDED));
+    json_set(document, "event", json_text(event->name));
+    json_set(document, "unit", json_text(event->unit));
+    json_set(document, "before", json_weight(diff->total[BEFORE].weight));
+    json_set(document, "after", json_weight(diff->total[AFTER].weight));
+    json_set(document, "scale", json_real(diff->scale));
+    json_set(document, "drift", json_real(diff->drift));
+    json_set(document, "assumed_sample_weight",
+             json_pack("{so so}", "before", assumed_weight(&diff->sides[BEFORE]), "after",
+                       assumed_weight(&diff->sides[AFTER])));
+    json_set(document, "rebuilt", rebuilt);
+    json_set(document, "rows", rows);
     return document;
 }

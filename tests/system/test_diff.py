@@ -114,6 +114,8 @@ class DiffTest(PerchTest):
                                   row["after_samples"]), ("hot", True, 900 * step, 900))
                 text = succeeded(perch("diff", first, "alike")).stdout
                 self.assertEqual("look like weights" in text, step > 1)
+                self.assertEqual(diff(first, "alike")["assumed_sample_weight"],
+                                 dict.fromkeys(["before", "after"], step if step > 1 else None))
 
     def test_processes_are_matched_by_name(self):
         rows = diff(before(), after(), "--by", "process", "--comm", "phases")["rows"]
