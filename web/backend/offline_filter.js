@@ -70,7 +70,9 @@ const listAllows = (filters, key, actual) =>
 function threadPasses(thread, filters) {
   const labels = valuesOf(filters, "label");
   const labelKeys = labels.map((label) => label.split("=")[0]);
+  const own = new Map(Object.entries(thread.labels));
   const isUnder = (/** @type {string} */ path) =>
+    thread.cgroup !== "" &&
     `${thread.cgroup}/`.startsWith(path.replace(/^\/*/, "/").replace(/\/*$/, "/"));
   return (
     listAllows(filters, "pid", thread.pid) &&
@@ -78,7 +80,7 @@ function threadPasses(thread, filters) {
     listAllows(filters, "host", thread.host) &&
     allows(valuesOf(filters, "comm"), (comm) => comm === thread.comm) &&
     allows(valuesOf(filters, "cgroup"), isUnder) &&
-    labelKeys.every((key) => labels.includes(`${key}=${thread.labels[key]}`))
+    labelKeys.every((key) => labels.includes(`${key}=${own.get(key) ?? ""}`))
   );
 }
 
