@@ -35,15 +35,15 @@ static void add_place(json_t *document, const struct count_row *row, const struc
 {
     const char *path = catalog_string(catalog, catalog_object(catalog, row->frame.object).path);
 
-    json_object_set_new(document, "object", json_text(path));
-    json_object_set_new(document, "address", json_address(format->base + row->frame.address));
+    json_set(document, "object", json_text(path));
+    json_set(document, "address", json_address(format->base + row->frame.address));
     if (!format->with_callers)
         return;
 
     json_t *callers = json_array();
     vector_for_each (caller, &row->callers)
         json_array_append_new(callers, json_address(format->base + *caller));
-    json_object_set_new(document, "callers", callers);
+    json_set(document, "callers", callers);
 }
 
 json_t *counts_document(const struct counts *counts, const struct query *query,
@@ -62,10 +62,10 @@ json_t *counts_document(const struct counts *counts, const struct query *query,
                                 json_unsigned(row->counts[event]));
             json_decref(label);
         }
-        json_object_set_new(document, "name", json_text(row->name));
+        json_set(document, "name", json_text(row->name));
         if (format)
             add_place(document, row, query_catalog(query), format);
-        json_object_set_new(document, "samples", samples);
+        json_set(document, "samples", samples);
         json_array_append_new(rows, document);
     }
     return rows;

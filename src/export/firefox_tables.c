@@ -83,7 +83,7 @@ static enum firefox_category category_of(const struct catalog *catalog, struct f
 
     if (frame.flags & FRAME_TRUNCATED)
         return CATEGORY_OTHER;
-    if (kind == OBJECT_KERNEL || kind == OBJECT_MODULE)
+    if (is_kernel_kind(kind))
         return CATEGORY_KERNEL;
     return kind == OBJECT_JIT ? CATEGORY_JIT : CATEGORY_USER;
 }

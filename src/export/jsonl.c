@@ -147,13 +147,12 @@ static json_t *frame_document(const struct catalog *catalog, struct frame frame)
 {
     json_t *object = json_object();
 
-    json_object_set_new(object, "name", json_text(catalog_string(catalog, frame.function)));
-    json_object_set_new(object, "object",
-                        text_or_null(catalog, catalog_object(catalog, frame.object).path));
-    json_object_set_new(object, "address", json_address(frame.address));
-    json_object_set_new(object, "file", text_or_null(catalog, frame.file));
-    json_object_set_new(object, "line", frame.line ? json_integer(frame.line) : json_null());
-    json_object_set_new(object, "inlined", json_boolean(frame.flags & FRAME_INLINED));
+    json_set(object, "name", json_text(catalog_string(catalog, frame.function)));
+    json_set(object, "object", text_or_null(catalog, catalog_object(catalog, frame.object).path));
+    json_set(object, "address", json_address(frame.address));
+    json_set(object, "file", text_or_null(catalog, frame.file));
+    json_set(object, "line", frame.line ? json_integer(frame.line) : json_null());
+    json_set(object, "inlined", json_boolean(frame.flags & FRAME_INLINED));
     return object;
 }
 

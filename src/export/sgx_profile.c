@@ -30,11 +30,6 @@ static uint64_t bias_of(object_id object)
     return object * RANGE_SIZE;
 }
 
-static bool is_in_kernel(struct object object)
-{
-    return object.kind == OBJECT_KERNEL || object.kind == OBJECT_MODULE;
-}
-
 /* The format knows no kernel, so time there goes to the code that entered it. */
 static uint64_t address_of(const struct catalog *catalog, stack_id stack)
 {
@@ -43,7 +38,7 @@ static uint64_t address_of(const struct catalog *catalog, stack_id stack)
         struct object object = catalog_object(catalog, frame.object);
         uint64_t elf_address = frame_lookup_address(frame);
 
-        if (is_in_kernel(object))
+        if (is_kernel_kind(object.kind))
             continue;
 
         bool has_file = object.kind == OBJECT_ELF && *catalog_string(catalog, object.path) == '/';

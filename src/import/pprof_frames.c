@@ -188,8 +188,7 @@ static frame_id add_frame(struct pprof_frames *self, struct frame frame)
                       frame.address);
         frame.flags |= FRAME_UNNAMED;
     }
-    if ((object.kind == OBJECT_KERNEL || object.kind == OBJECT_MODULE) &&
-        !ends_with(name, KERNEL_SUFFIX))
+    if (is_kernel_kind(object.kind) && !ends_with(name, KERNEL_SUFFIX))
         buffer_append_text(&self->scratch, KERNEL_SUFFIX);
     frame.function = catalog_add_string(catalog, buffer_text(&self->scratch));
     return catalog_add_frame(catalog, frame);

@@ -58,7 +58,7 @@ static struct script_step parse_step(struct script_frames *frames, struct text t
     struct catalog *catalog = frames->builder->catalog;
     struct script_frame shown = script_frame_parse(text);
     struct object object = find_object(catalog, &shown);
-    bool is_kernel = object.kind == OBJECT_KERNEL || object.kind == OBJECT_MODULE;
+    bool is_kernel = is_kernel_kind(object.kind);
     AUTO_FREE char *symbol = xstrndup(shown.symbol.start, text_length(shown.symbol));
     struct script_step step = {.shown_address = shown.address, .is_inlined = shown.is_inlined};
 

@@ -108,7 +108,7 @@ static struct error *add_samples(struct sink *sink, const struct sample *samples
     for (const struct sample *sample = samples; sample < samples + count; sample++) {
         struct frame frame = catalog_frame(catalog, catalog_stack(catalog, sample->stack).frame);
         enum object_kind kind = catalog_object(catalog, frame.object).kind;
-        bool in_kernel = kind == OBJECT_KERNEL || kind == OBJECT_MODULE;
+        bool in_kernel = is_kernel_kind(kind);
 
         /* Some formats say that a frame is the kernel's, but not where in it. */
         if (in_kernel ? !frame.address && kind == OBJECT_KERNEL : kind != OBJECT_ELF)

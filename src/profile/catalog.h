@@ -29,6 +29,11 @@ enum object_kind {
     OBJECT_JIT = 4,     /* one process's generated code; addresses are run-time ones */
 };
 
+static inline bool is_kernel_kind(enum object_kind kind)
+{
+    return kind == OBJECT_KERNEL || kind == OBJECT_MODULE;
+}
+
 enum frame_flags {
     FRAME_RETURN = 1 << 0,    /* `address` follows a call, rather than being the one executing */
     FRAME_UNNAMED = 1 << 1,   /* no symbol was found, so `function` is "FILE+0xADDRESS" */

@@ -40,7 +40,7 @@ static enum function_kind kind_of(const struct catalog *catalog, struct frame fr
 
     if (frame.flags & FRAME_TRUNCATED)
         return FUNCTION_TRUNCATED;
-    if (object == OBJECT_KERNEL || object == OBJECT_MODULE)
+    if (is_kernel_kind(object))
         return FUNCTION_KERNEL;
     if (object == OBJECT_JIT)
         return FUNCTION_JIT;

@@ -25,7 +25,7 @@ static struct error *why_unreadable(const struct listing_request *request, objec
     if (object.kind == OBJECT_JIT)
         return error_with_hint(
             error_new("%s is JIT code, whose instructions are not recorded", name), "%s", hint);
-    if (object.kind == OBJECT_KERNEL || object.kind == OBJECT_MODULE)
+    if (is_kernel_kind(object.kind))
         return error_with_hint(
             error_new("%s is kernel code, whose instructions are not recorded", name), "%s", hint);
     if (object.kind != OBJECT_ELF)

@@ -5,6 +5,7 @@
 #include <linux/magic.h>
 #include <sys/vfs.h>
 
+#include "base/affix.h"
 #include "process/mapped_file.h"
 
 /* A file's data up to this size is stored, so that the snapshot stands by itself. */
@@ -29,10 +30,7 @@ int inventory_open_file(const struct inventory *inventory, uint32_t tid, const s
 
 static bool is_deleted(const struct area *area)
 {
-    static const char suffix[] = " (deleted)";
-    size_t length = strlen(area->path), suffix_length = sizeof(suffix) - 1;
-
-    return length > suffix_length && strcmp(area->path + length - suffix_length, suffix) == 0;
+    return ends_with(area->path, " (deleted)");
 }
 
 /* For shared memory, and for a private view of what may be. */

@@ -117,7 +117,7 @@ static void print_name(struct view *view, const struct row *row)
     const char *name = shown_name(view, row);
     struct page *page = &view->page;
     uint32_t kind = catalog_object(table->catalog, row->frame.object).kind;
-    bool in_kernel = kind == OBJECT_KERNEL || kind == OBJECT_MODULE;
+    bool in_kernel = is_kernel_kind(kind);
 
     page_tab(page, view->name_start);
     page_fit(page, in_kernel ? STYLE_MAGENTA : STYLE_PLAIN, name, view->name_columns,

@@ -67,7 +67,7 @@ static struct top_row row_from(const struct table *table, const struct row *row)
         .self = row->self,
         .total = row->total,
         .id = table->by == BY_PROCESS ? row->pid : row->tid,
-        .in_kernel = object.kind == OBJECT_KERNEL || object.kind == OBJECT_MODULE,
+        .in_kernel = is_kernel_kind(object.kind),
         .inlined = is_function && row->always_inlined,
         .is_truncation = row->frame.flags & FRAME_TRUNCATED,
     };
