@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 from harness import MAIN, PerchTest, Recording, each_engine, finish, run, succeeded, under, weight
-from programs import SOURCES, build, run_tool, tool
+from programs import REPOSITORY, SOURCES, build, run_tool, tool
 
 ENTRY_SIZE = 80  # enough for the dynamic loader's, which makes two calls
 
@@ -71,7 +71,7 @@ class DebianProgramTest(WholeStackTest):
 
     @each_engine
     def test_sqlite(self):
-        script = f".read '{SOURCES}/workload.sql'"
+        script = f".read '{REPOSITORY}/examples/workload.sql'"
         recording = self.record("--", tool("sqlite3"), "-bail", ":memory:", script, rate=4000)
         self.assert_whole(recording.samples)
         self.assert_seen(recording.samples, "sqlite3_step")
