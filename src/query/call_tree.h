@@ -28,8 +28,6 @@ struct tree_limits {
     size_t max_nodes; /* the heaviest are kept */
 };
 
-#define WHOLE_TREE ((struct tree_limits){.max_nodes = SIZE_MAX})
-
 /* Downwards from each stack's root, or from its outermost call of `function` if that is not 0. */
 struct call_tree call_tree_of_callees(const struct stack_weights *weights, string_id function,
                                       struct tree_limits limits);

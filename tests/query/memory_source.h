@@ -8,6 +8,8 @@
 /* 2026-01-01T00:00:00Z, where a source starts. It lasts ten seconds. */
 #define START_NS (1767225600 * NS_PER_SECOND)
 
+#define WHOLE_TREE ((struct tree_limits){.max_nodes = SIZE_MAX})
+
 struct memory_source {
     struct source source;
     struct catalog *catalog;
