@@ -312,6 +312,7 @@ int main(void)
         cmocka_unit_test(gzip_members_follow_each_other),
         cmocka_unit_test(gzip_is_measured_exactly_without_unpacking),
         cmocka_unit_test(a_file_or_pipe_that_unpacks_to_too_much_fails_early_and_no_other_does),
+        cmocka_unit_test(zstd_that_states_too_large_a_size_is_refused_before_its_first_byte),
         cmocka_unit_test(a_cut_or_damaged_stream_is_an_error),
         cmocka_unit_test(utf16_of_either_order_becomes_utf8),
         cmocka_unit_test(a_pipe_can_be_read_ahead_of_its_position),
