@@ -14,6 +14,12 @@ struct bytes {
     size_t size;
 };
 
+/* Without its NUL. */
+static inline struct bytes text_bytes(const char *text)
+{
+    return (struct bytes){(const uint8_t *)text, strlen(text)};
+}
+
 /* Of UTF-8's, if `text` starts with one; otherwise 0. */
 static inline size_t byte_order_mark_size(struct bytes text)
 {

@@ -44,7 +44,7 @@ struct error *snapshot_token(const struct snapshot_flags *flags, char **out)
 
     char *token = buffer_text(&content);
     bool is_text = strlen(token) == content.size;
-    token += byte_order_mark_size((struct bytes){(const uint8_t *)token, strlen(token)});
+    token += byte_order_mark_size(text_bytes(token));
     token += strspn(token, BLANKS);
 
     size_t length = strlen(token);

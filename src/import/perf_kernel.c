@@ -89,8 +89,7 @@ void perf_kernel_map(struct perf_kernel *kernel, const struct perf_entry *entry)
         AUTO_FREE char *line =
             xasprintf("%" PRIx64 " %" PRIx64 " %s\n", mapping->start, mapping->size, mapping->path);
 
-        jit_table_add_perf_map(&kernel->generated, (struct bytes){(uint8_t *)line, strlen(line)},
-                               0);
+        jit_table_add_perf_map(&kernel->generated, text_bytes(line), 0);
     } else if (starts_with(mapping->path, KERNEL_PATH)) {
         /* The path ends in a symbol at the start of the text, whose address is the offset. */
         kernel->text = mapping->file_offset;

@@ -78,7 +78,7 @@ void declaration_form_free(struct declaration_form *form)
 static bool is_name(const struct tokens *tokens, size_t index, const char *name, uint32_t line)
 {
     return (!line || token_at(tokens, index).line == line) &&
-           token_equals(tokens, index, (struct bytes){(const uint8_t *)name, strlen(name)});
+           token_equals(tokens, index, text_bytes(name));
 }
 
 size_t declarator_find_name(const struct tokens *tokens, struct token_range declarator,

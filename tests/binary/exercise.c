@@ -1,4 +1,5 @@
 #include "exercise.h"
+#include "support/fuzz.h"
 
 #include "base/file.h"
 #include "binary/go_table.h"
@@ -6,12 +7,6 @@
 #include "binary/symbols.h"
 
 #define QUESTIONS 128
-
-static void insist(bool condition)
-{
-    if (!condition)
-        abort();
-}
 
 static void check_lines(struct lines *lines, uint64_t address)
 {

@@ -70,16 +70,3 @@ uint64_t address_of(const char *fixture, const char *symbol)
 
     return strtoull(text, NULL, 16);
 }
-
-int make_scratch(void **state)
-{
-    *state = mkdtemp(xstrdup("/tmp/perch-test-XXXXXX"));
-    return *state ? 0 : -1;
-}
-
-int remove_scratch(void **state)
-{
-    run("rm -r %s", (char *)*state);
-    free(*state);
-    return 0;
-}

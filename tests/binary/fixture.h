@@ -5,7 +5,7 @@
 #include "base/buffer.h"
 #include "base/file.h"
 #include "binary/debug_file.h"
-#include "support/check.h"
+#include "support/scratch.h"
 
 #define NO_SEARCH (&(struct debug_search){.root_fd = OWN_ROOT})
 
@@ -26,7 +26,7 @@ char *next_line(char **rest);
 /* A symbol's address according to nm. */
 uint64_t address_of(const char *fixture, const char *symbol);
 
-/* A test whose `scratch` is an empty folder, removed afterwards. */
+/* For scratch_test(): `scratch` is the path of its folder, since commands run in another. */
 #define SCRATCH_TEST(name)                      \
     static void name##_in(const char *scratch); \
     static void name(void **state)              \
@@ -34,6 +34,3 @@ uint64_t address_of(const char *fixture, const char *symbol);
         name##_in(*state);                      \
     }                                           \
     static void name##_in(const char *scratch)
-#define scratch_test(name) cmocka_unit_test_setup_teardown(name, make_scratch, remove_scratch)
-int make_scratch(void **state);
-int remove_scratch(void **state);

@@ -18,8 +18,7 @@ static inline bool parameters_hold(struct bytes text, bool *out_accepted)
     json_t *document = clock_parameters_document(&first);
     AUTO_FREE char *printed = json_dumps(document, 0);
     json_decref(document);
-    return succeeded(clock_parameters_parse((struct bytes){(uint8_t *)printed, strlen(printed)},
-                                            &second)) &&
+    return succeeded(clock_parameters_parse(text_bytes(printed), &second)) &&
            first.known == second.known &&
            memcmp(first.values, second.values, sizeof(first.values)) == 0;
 }

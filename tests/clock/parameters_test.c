@@ -5,7 +5,7 @@
 static struct error *parse(const char *text, struct clock_parameters *out)
 {
     *out = (struct clock_parameters){0};
-    return clock_parameters_parse((struct bytes){(const uint8_t *)text, strlen(text)}, out);
+    return clock_parameters_parse(text_bytes(text), out);
 }
 
 TEST(untidy_text_reads_like_clean)

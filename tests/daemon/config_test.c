@@ -15,7 +15,7 @@
 static struct error *parse(const char *text, struct config *config)
 {
     config_free(config);
-    return config_parse((struct bytes){(const uint8_t *)text, strlen(text)}, "my.conf", config);
+    return config_parse(text_bytes(text), "my.conf", config);
 }
 
 static void assert_same_as_clean(const struct config *config)

@@ -60,7 +60,7 @@ TEST(names_stacks_and_weights_survive)
 TEST(fractional_counts_survive)
 {
     const char *text = "main;f 0.000001\nmain;g 12.5\n";
-    AUTO(source) struct source *source = imported((struct bytes){(uint8_t *)text, strlen(text)});
+    AUTO(source) struct source *source = imported(text_bytes(text));
 
     for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
         AUTO(source) struct source *copy = through(source, formats[i]);

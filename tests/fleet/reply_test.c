@@ -110,7 +110,7 @@ TEST(an_endless_page_is_given_up_on)
     size_t size = 0;
 
     for (; !reply_is_hopeless(&reader) && size < MIB; size += strlen(page))
-        assert_ok(reply_feed(&reader, (struct bytes){(const uint8_t *)page, strlen(page)}));
+        assert_ok(reply_feed(&reader, text_bytes(page)));
     assert_true(size < MIB);
 }
 

@@ -76,5 +76,5 @@ char *list_bytes(struct bytes bytes)
 
 char *list_text(const char *text)
 {
-    return list_bytes((struct bytes){(const uint8_t *)text, strlen(text)});
+    return list_bytes(text_bytes(text));
 }

@@ -163,7 +163,7 @@ TEST(text_is_not_taken_for_a_profile)
                                         "\"a\";b 1\n*c 2\n"};
 
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
-        assert_false(pprof_format.recognise((struct bytes){(uint8_t *)texts[i], strlen(texts[i])}));
+        assert_false(pprof_format.recognise(text_bytes(texts[i])));
 }
 
 TEST(decoding_can_be_stopped)

@@ -34,17 +34,12 @@ static uint64_t elf_address_of(void (*function)(void))
     return (uintptr_t)function - self->l_addr;
 }
 
-static struct bytes bytes_of(const char *text)
-{
-    return (struct bytes){(const uint8_t *)text, strlen(text)};
-}
-
 static struct error *export_text(const char *text, char **out)
 {
     AUTO(source) struct source *source = NULL;
     size_t size;
 
-    assert_ok(read_file(bytes_of(text), &source));
+    assert_ok(read_file(text_bytes(text), &source));
 
     AUTO(query) struct query *query = query_over(source, NULL);
     FILE *stream = open_memstream(out, &size);
@@ -150,14 +145,14 @@ TEST(random_profiles_read_back_and_survive_export)
             xasprintf("seal %" PRIu64 "\nunseal %" PRIu64 "\n", totals[0], totals[1]);
         assert_listing(stacks_of(buffer_bytes(&text), NULL), expected);
         assert_ok(export_text(buffer_text(&text), &written));
-        assert_listing(stacks_of(bytes_of(written), NULL), expected);
+        assert_listing(stacks_of(text_bytes(written), NULL), expected);
     }
 }
 
 TEST(damage_is_survived)
 {
     assert_survives_damage(
-        bytes_of("counter 0x7f0000001234 4000000\nfile 0x7f0000000000 /no/such\n"));
+        text_bytes("counter 0x7f0000001234 4000000\nfile 0x7f0000000000 /no/such\n"));
 }
 
 int main(void)

@@ -7,7 +7,7 @@
 
 static struct error *parse(const char *text, struct address_info *out)
 {
-    return address_info_parse((struct bytes){(const uint8_t *)text, strlen(text)}, out);
+    return address_info_parse(text_bytes(text), out);
 }
 
 static char *described(const struct address_info *info)

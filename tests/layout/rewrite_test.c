@@ -3,16 +3,11 @@
 #include "support/random.h"
 #include "support/scratch.h"
 
-static struct bytes bytes_of(const char *text)
-{
-    return (struct bytes){(const uint8_t *)text, strlen(text)};
-}
-
 static void check(const char *source, const char *lines, const char *order, const char *expected)
 {
     SCOPED(buffer_free) struct buffer after = {0};
 
-    assert_ok(rewrite_lettered(bytes_of(source), lines, order, &after));
+    assert_ok(rewrite_lettered(text_bytes(source), lines, order, &after));
     assert_string_equal(buffer_text(&after), expected);
 }
 
@@ -20,7 +15,7 @@ static void refused(const char *source, const char *lines, const char *order, co
 {
     SCOPED(buffer_free) struct buffer after = {0};
 
-    assert_fails(rewrite_lettered(bytes_of(source), lines, order, &after), reason);
+    assert_fails(rewrite_lettered(text_bytes(source), lines, order, &after), reason);
 }
 
 TEST(a_member_moves_with_its_comments)

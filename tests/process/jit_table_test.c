@@ -6,11 +6,6 @@
 #include "support/check.h"
 #include "support/random.h"
 
-static struct bytes text_bytes(const char *text)
-{
-    return (struct bytes){(const uint8_t *)text, strlen(text)};
-}
-
 static const char *name_at(const struct jit_table *table, uint64_t address, int64_t time_ns)
 {
     return jit_table_find(table, address, time_ns) ?: "none";

@@ -1,5 +1,6 @@
 #include "query/memory_source.h"
 #include "query/merge.h"
+#include "support/sinks.h"
 
 /* Each sample's weight is its own bit, so a total says exactly which passed. */
 static struct memory_source *mixed_source(void)
@@ -145,12 +146,6 @@ static struct error *refuse(void *context, enum activity activity, uint64_t done
     return error_new("%d of %d", (int)done, (int)total);
 }
 
-static struct error *ignore(struct sink *sink, const struct sample *samples, size_t count)
-{
-    (void)sink, (void)samples, (void)count;
-    return NULL;
-}
-
 TEST(the_monitor_can_stop_a_scan)
 {
     AUTO(memory_source) struct memory_source *source = memory_source_new("cpu");
@@ -159,7 +154,7 @@ TEST(the_monitor_can_stop_a_scan)
         ADD(source, "main");
     AUTO(query)
     struct query *query = query_with(&source->source, (struct query_options){.monitor = {refuse}});
-    assert_fails(query_scan(query, 0, &(struct sink){ignore}), "of 2000");
+    assert_fails(query_scan(query, 0, DISCARDING_SINK), "of 2000");
     assert_in_range(query_info(query)->samples, 1, 1999);
 }
 

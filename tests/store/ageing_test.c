@@ -7,6 +7,7 @@
 #include "store/totals_writer.h"
 #include "support/profiles.h"
 #include "support/scratch.h"
+#include "support/sinks.h"
 
 /* Six ticks to an hour. */
 #define SLOW ((struct feed){.tick_ns = 10 * MINUTE_NS, .samples_per_tick = 100, .stacks = 60})
@@ -93,12 +94,6 @@ TEST(gaps_losses_and_rates_outlive_the_samples)
     assert_int_equal(later.coverage.max_millihertz, 50000);
 }
 
-static struct error *ignore(struct sink *sink, const struct sample *samples, size_t count)
-{
-    (void)sink, (void)samples, (void)count;
-    return NULL;
-}
-
 static bool first_hour_has_function(const char *name)
 {
     AUTO(catalog) struct catalog *catalog = catalog_new();
@@ -106,7 +101,7 @@ static bool first_hour_has_function(const char *name)
     struct selection selection = {MIDNIGHT_NS, MIDNIGHT_NS + HOUR_NS, UINT32_MAX};
 
     assert_ok(history_source_open(STORE, &source));
-    assert_ok(source_scan(source, &selection, catalog, &(struct sink){ignore}));
+    assert_ok(source_scan(source, &selection, catalog, DISCARDING_SINK));
 
     size_t count = catalog->strings.strings.count;
     return catalog_add_string(catalog, name) < count;

@@ -9,6 +9,7 @@
 #include "query/timeline.h"
 #include "store/recording.h"
 #include "support/scratch.h"
+#include "support/sinks.h"
 #include "terminal/coverage_text.h"
 
 #define HOUR 6L
@@ -145,12 +146,6 @@ TEST(a_copy_keeps_gaps_rates_and_resolution)
     assert_tells_of_the_hour(&scene);
 }
 
-static struct error *discard(struct sink *sink, const struct sample *samples, size_t count)
-{
-    (void)sink, (void)samples, (void)count;
-    return NULL;
-}
-
 static const struct profile_info *ask_by(struct scene *scene, struct clock_face face,
                                          const char *window)
 {
@@ -165,7 +160,7 @@ static const struct profile_info *ask_by(struct scene *scene, struct clock_face 
     assert_ok(history_source_read_clocks(store));
     assert_ok(source_align(&store, (const char *[]){STORE}, 1, &scene->filter, &scene->source));
     assert_ok(query_new(scene->source, &options, &scene->query));
-    assert_ok(query_scan(scene->query, 0, &(struct sink){discard}));
+    assert_ok(query_scan(scene->query, 0, DISCARDING_SINK));
     return query_info(scene->query);
 }
 

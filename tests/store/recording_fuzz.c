@@ -1,12 +1,7 @@
 /* Whole files, through SQLite. Checksums keep this from what chunks_fuzz.c reaches. */
 #include "store/file_source.h"
 #include "support/fuzz.h"
-
-static struct error *ignore(struct sink *sink, const struct sample *samples, size_t count)
-{
-    (void)sink, (void)samples, (void)count;
-    return NULL;
-}
+#include "support/sinks.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -14,6 +9,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     AUTO(source) struct source *source = source_of_bytes((struct bytes){data, size});
 
     if (source)
-        error_free(source_scan(source, &SELECT_EVERYTHING, catalog, &(struct sink){ignore}));
+        error_free(source_scan(source, &SELECT_EVERYTHING, catalog, DISCARDING_SINK));
     return 0;
 }

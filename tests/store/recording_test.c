@@ -1,6 +1,7 @@
 /* What goes into a recording comes out of it. */
 #include "store/depths.h"
 #include "store/model.h"
+#include "support/sinks.h"
 
 #define PATH "a.perch"
 
@@ -250,19 +251,13 @@ TEST(without_anchors_times_are_the_wall_clocks)
         assert_int_equal(rows.list.items[i].time_ns, samples[i].time_ns);
 }
 
-static struct error *ignore(struct sink *sink, const struct sample *samples, size_t count)
-{
-    (void)sink, (void)samples, (void)count;
-    return NULL;
-}
-
 static struct catalog *scan_catalog(void)
 {
     AUTO(source) struct source *source = NULL;
     struct catalog *catalog = catalog_new();
 
     assert_ok(recording_open(PATH, &source));
-    assert_ok(source_scan(source, &SELECT_EVERYTHING, catalog, &(struct sink){.add = ignore}));
+    assert_ok(source_scan(source, &SELECT_EVERYTHING, catalog, DISCARDING_SINK));
     return catalog;
 }
 

@@ -1,14 +1,9 @@
 #include "store/untrusted.h"
+#include "support/fuzz.h"
 
 #include "store/dictionary_codec.h"
 #include "store/metadata_codec.h"
 #include "store/sample_codec.h"
-
-static void insist(bool promise)
-{
-    if (!promise)
-        abort();
-}
 
 static void check_code(const struct catalog *catalog)
 {
