@@ -12,8 +12,8 @@ struct forecast forecast_start(struct input *packed)
         return (struct forecast){again, packed->offset + input_left(packed), 0, packed->offset};
     }
 
-    struct bytes held = input_peek(packed, FORECAST_HELD_BYTES);
-    return (struct forecast){input_from_bytes(held), packed->offset + held.size, 0, packed->offset};
+    again = input_copy_ahead(packed, FORECAST_HELD_BYTES);
+    return (struct forecast){again, packed->offset + input_peek(again, 0).size, 0, packed->offset};
 }
 
 struct input *forecast_take_if_large(struct forecast *forecast, uint64_t offset, uint64_t size,

@@ -115,6 +115,14 @@ struct input *input_from_bytes(struct bytes bytes)
     return input;
 }
 
+struct input *input_copy_ahead(struct input *input, size_t size)
+{
+    struct input *copy = input_from_bytes(input_peek(input, size));
+
+    copy->original = input;
+    return copy;
+}
+
 void input_close(struct input *input)
 {
     while (input) {
@@ -267,8 +275,8 @@ struct error *input_read_all(struct input *input, size_t limit, struct buffer *o
 /* The file or pipe at the bottom, or NULL for memory. */
 static const struct file_input *file_under(struct input *input)
 {
-    while (input->below)
-        input = input->below;
+    while (input->below || input->original)
+        input = input->below ?: input->original;
     return input->close == close_file ? container_of(input, struct file_input, input) : NULL;
 }
 

@@ -33,6 +33,7 @@ struct input {
     uint64_t known_size;   /* the stream has at least this many bytes in all */
 
     /* Private. */
+    struct input *original; /* of a copy, whose monitor it shares */
     struct buffer window;
     size_t start;      /* of the unread bytes in `window` */
     uint64_t reported; /* by input_report() */
@@ -47,6 +48,9 @@ struct input *input_from_bytes(struct bytes bytes);
 
 /* A second stream of the same bytes from their start, or NULL unless `input` is a plain file. */
 struct input *input_again(struct input *input);
+
+/* A stream of what input_peek() gives. It must not be read once `input` is closed. */
+struct input *input_copy_ahead(struct input *input, size_t size);
 
 /* The bytes that are known to follow the position: of a plain file, all of them. */
 uint64_t input_left(struct input *input);

@@ -11,7 +11,6 @@
 #include "import/gzip_size.h"
 
 #define GZIP_MAGIC "\x1f\x8b\x08"
-#define ZSTD_MAGIC "\x28\xb5\x2f\xfd"
 
 struct unpacker {
     struct input input;
@@ -30,9 +29,19 @@ struct error *unpacked_too_large(uint64_t limit)
                            "unpack it first, or record for a shorter time");
 }
 
-static bool has_magic(struct input *input, const char *magic)
+static bool is_gzip(struct input *input)
 {
-    return bytes_start_with(input_peek(input, strlen(magic)), magic);
+    return bytes_start_with(input_peek(input, strlen(GZIP_MAGIC)), GZIP_MAGIC);
+}
+
+/* It may start with a frame that is to be skipped, as pzstd writes. */
+static bool is_zstd(struct input *input)
+{
+    struct cursor head = cursor_over(input_peek(input, sizeof(uint32_t)));
+    uint32_t magic = cursor_u32(&head);
+
+    return magic == ZSTD_MAGICNUMBER ||
+           (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START;
 }
 
 static struct error *damaged(const char *cause)
@@ -115,13 +124,12 @@ static void close_unpacker(struct input *input)
 static struct unpacker *unpacker_new(struct input *input, uint64_t limit)
 {
     const int gzip_window_bits = 16 + MAX_WBITS;
-    bool is_gzip = has_magic(input, GZIP_MAGIC);
     struct unpacker *unpacker = NEW(struct unpacker);
 
     *unpacker = (struct unpacker){{pull, close_unpacker, input}, .limit = limit};
-    if (!is_gzip)
+    if (is_zstd(input))
         unpacker->zstd = ZSTD_createDCtx();
-    if (is_gzip ? inflateInit2(&unpacker->gzip, gzip_window_bits) != Z_OK : !unpacker->zstd)
+    if (is_zstd(input) ? !unpacker->zstd : inflateInit2(&unpacker->gzip, gzip_window_bits) != Z_OK)
         abort(); /* out of memory */
     return unpacker;
 }
@@ -140,9 +148,9 @@ uint64_t measure_packed(struct input *taken, uint64_t limit)
 {
     AUTO(input) struct input *input = taken;
 
-    if (has_magic(input, GZIP_MAGIC))
+    if (is_gzip(input))
         return gzip_size(input, limit);
-    if (!has_magic(input, ZSTD_MAGIC))
+    if (!is_zstd(input))
         return 0;
     input = &unpacker_new(input, UINT64_MAX)->input;
     input_skip(input, limit + 1);
@@ -151,7 +159,7 @@ uint64_t measure_packed(struct input *taken, uint64_t limit)
 
 struct input *input_unpacked(struct input *input, uint64_t limit)
 {
-    if (!has_magic(input, GZIP_MAGIC) && !has_magic(input, ZSTD_MAGIC))
+    if (!is_gzip(input) && !is_zstd(input))
         return input;
 
     struct unpacker *unpacker = unpacker_new(input, limit);

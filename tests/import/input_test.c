@@ -3,6 +3,7 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include "import/forecast.h"
 #include "import/gzip_size.h"
 #include "import/input.h"
 #include "import/unpack.h"
@@ -242,6 +243,46 @@ TEST(zstd_that_states_too_large_a_size_is_refused_before_its_first_byte)
     assert_fails(input_take_error(past), "unpacks to more than");
 }
 
+TEST(zstd_may_have_frames_to_skip_even_at_its_start)
+{
+    for (uint32_t kind = 0; kind < 16; kind++) {
+        SCOPED(buffer_free) struct buffer packed = {0};
+
+        for (int i = 0; i < 2; i++) {
+            buffer_append(&packed, (uint32_t[]){ZSTD_MAGIC_SKIPPABLE_START + kind, 4, 77}, 12);
+            packed.size += ZSTD_compress(buffer_reserve(&packed, KIB), KIB, "part ", 5, 1);
+        }
+        assert_holds(input_unpacked(pipe_of(&packed), MIB), "part part ");
+        assert_int_equal(measure_packed(pipe_of(&packed), MIB), 10);
+    }
+}
+
+static struct error *refuse_if(void *is_stopped, uint64_t done, uint64_t total)
+{
+    (void)done, (void)total;
+    return *(bool *)is_stopped ? error_new("stopped") : NULL;
+}
+
+TEST(measuring_what_is_held_of_a_pipe_can_be_stopped)
+{
+    uint8_t packed[KIB];
+    size_t size = ZSTD_compress(packed, sizeof(packed), "text", 4, 1);
+
+    for (int round = 0; round < 2; round++) {
+        bool is_stopped = false;
+        int ends[2];
+
+        require(pipe(ends) == 0 && write(ends[1], packed, size) > 0 && close(ends[1]) == 0);
+        AUTO(input)
+        struct input *input =
+            input_from_fd(ends[0], (struct input_monitor){refuse_if, &is_stopped});
+        struct input *held = forecast_start(input).ahead;
+
+        is_stopped = round;
+        assert_int_equal(measure_packed(held, MIB), is_stopped ? 0 : 4);
+    }
+}
+
 TEST(a_cut_or_damaged_stream_is_an_error)
 {
     SCOPED(buffer_free) struct buffer gzip = {0};
@@ -313,6 +354,8 @@ int main(void)
         cmocka_unit_test(gzip_is_measured_exactly_without_unpacking),
         cmocka_unit_test(a_file_or_pipe_that_unpacks_to_too_much_fails_early_and_no_other_does),
         cmocka_unit_test(zstd_that_states_too_large_a_size_is_refused_before_its_first_byte),
+        cmocka_unit_test(zstd_may_have_frames_to_skip_even_at_its_start),
+        cmocka_unit_test(measuring_what_is_held_of_a_pipe_can_be_stopped),
         cmocka_unit_test(a_cut_or_damaged_stream_is_an_error),
         cmocka_unit_test(utf16_of_either_order_becomes_utf8),
         cmocka_unit_test(a_pipe_can_be_read_ahead_of_its_position),
