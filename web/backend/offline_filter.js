@@ -63,6 +63,9 @@ const allows = (values, fits) => values.length === 0 || values.some(fits);
 const listAllows = (filters, key, actual) =>
   allows(valuesOf(filters, key), (list) => list.split(",").includes(String(actual)));
 
+/** A cgroup is often named by its folder. */
+const CGROUP_MOUNT = /^\/sys\/fs\/cgroup(\/unified)?(?=\/|$)/;
+
 /**
  * @param {OfflineThread} thread
  * @param {Filter[]} filters
@@ -73,7 +76,9 @@ function threadPasses(thread, filters) {
   const own = new Map(Object.entries(thread.labels));
   const isUnder = (/** @type {string} */ path) =>
     thread.cgroup !== "" &&
-    `${thread.cgroup}/`.startsWith(path.replace(/^\/*/, "/").replace(/\/*$/, "/"));
+    `${thread.cgroup}/`.startsWith(
+      path.replace(CGROUP_MOUNT, "").replace(/^\/*/, "/").replace(/\/*$/, "/"),
+    );
   return (
     listAllows(filters, "pid", thread.pid) &&
     listAllows(filters, "tid", thread.tid) &&

@@ -42,6 +42,12 @@ it("puts a thread without a cgroup under none", () => {
   assert.equal(passes({}, "cgroup", "/"), false);
 });
 
+it("takes a cgroup's folder for the cgroup", () => {
+  for (const path of ["/sys/fs/cgroup", "/sys/fs/cgroup/a", "/sys/fs/cgroup/unified/a/"])
+    assert.equal(passes({ cgroup: "/a/b" }, "cgroup", path), true, path);
+  assert.equal(passes({ cgroup: "/a/b" }, "cgroup", "/sys/fs/cgroupa"), false);
+});
+
 it("knows every class of characters", () => {
   const all = ASCII.join("");
   assert.equal(matching("[[:blank:]]"), "\t ");
