@@ -50,10 +50,13 @@ struct error *folder_sink_prepare(const char *directory, made_folders *made)
 
     for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
-        if (mkdir(path, 0700) == 0)
-            vector_push(made, xstrdup(path));
-        else if (errno != EEXIST && access(path, F_OK) < 0)
+
+        bool is_new = mkdir(path, 0700) == 0;
+        if (!is_new && errno != EEXIST && access(path, F_OK) < 0)
             return with_advice(error_from_errno("cannot create %s", directory));
+        /* One that the path leaves again stays empty, yet the path needs it. */
+        if (is_new && !strstr(slash + 1, "../"))
+            vector_push(made, xstrdup(path));
         *slash = '/';
     }
     if (access(path, W_OK | X_OK) < 0)

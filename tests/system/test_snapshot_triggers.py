@@ -76,6 +76,10 @@ class NumberTest(SnapshotTest):
             self.assertIn("no trigger fired", result.stderr)
             self.assertEqual(os.listdir("there"), [])
 
+    def test_a_path_that_leaves_a_new_folder_still_leads_to_the_snapshot(self):
+        perch("snapshot", "-o", "new/../kept", "--on", 3, "--", moments(), "count")
+        self.assertEqual(os.listdir("new/../kept"), ["0001"])
+
 
 class CallTest(SnapshotTest):
     def setUp(self):
