@@ -482,9 +482,14 @@ class ErrorTest(PerchTest):
             { return mmap(0, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); }
             long once(void) { return hot(fresh()); }
             char *page(int own) { char *p = fresh(); return p + (own ? 0 : *p); }"""))
-        Path("user.c").write_text("""long once(void); char *page(int);
-            int main(void) { for (int i = 0; i < 3000; i++) *(volatile char *)page(i % 3);
-                             return once(); }""")
+        # A burst of faults overflows the ring, so the one in conn comes first and the rest slowly.
+        Path("user.c").write_text("""#include <unistd.h>
+            long once(void); char *page(int);
+            int main(void)
+            {
+                once();
+                for (int i = 0; i < 600; i++, usleep(500)) *(volatile char *)page(i % 3);
+            }""")
         run_tool("gcc", "-O1", "-g", "-shared", "-fPIC", "-o", "library.so", "library.c")
         run_tool("gcc", "-O1", "-g", "-o", "program", "user.c", "./library.so")
         recording = self.record("-e", "page-faults,sample_rate=1", "--", "./program")
