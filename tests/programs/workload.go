@@ -77,7 +77,7 @@ func readZeros(fd int, buffer []byte) {
 
 func systemCaller() {
 	fd, _ := syscall.Open("/dev/zero", syscall.O_RDONLY, 0)
-	buffer := make([]byte, 1<<16)
+	buffer := make([]byte, 4096) // small, since only root samples the time in the kernel
 	for {
 		readZeros(fd, buffer)
 	}
